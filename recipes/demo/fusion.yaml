@@ -1,0 +1,2 @@
+description: RGB, depth and pose together, for `zoo demo`.
+base: [demo/pose, demo/rgb, demo/depth]

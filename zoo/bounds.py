@@ -1,0 +1,17 @@
+"""Annotations that give an option its valid range."""
+
+from typing import Annotated, NamedTuple
+
+
+class Bounds(NamedTuple):
+    low: float
+    high: float
+
+
+Count = Annotated[int, Bounds(1, 16_384)]
+Depth = Annotated[int, Bounds(0, 256)]
+Layers = Annotated[int, Bounds(1, 64)]
+Pixels = Annotated[int, Bounds(8, 2048)]
+Fraction = Annotated[float, Bounds(0, 1)]
+Amount = Annotated[float, Bounds(0, 1e6)]
+Positive = Annotated[float, Bounds(1e-12, 1e9)]

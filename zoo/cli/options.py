@@ -1,0 +1,44 @@
+"""Arguments that several commands share."""
+
+import inspect
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+DATA_HELP = "A table (CSV, TSV, xlsx), a folder of LABEL/clip, or NAME:PATH for a public dataset."
+
+Recipe = Annotated[str, Argument(help="A name from `zoo list`, or a YAML file.")]
+Model = Annotated[str, Argument(help="A run folder or a model file.")]
+Data = Annotated[str, Argument(help=DATA_HELP)]
+Overrides = Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...", show_default=False)]
+Out = Annotated[Path, Option(help="The folder to write. The same command again resumes it.")]
+Json = Annotated[bool, Option("--json", help="Print JSON alone.")]
+Wandb = Annotated[str | None, Option(metavar="PROJECT", help="Also log to Weights & Biases.")]
+Layout = Annotated[str | None, Option(help="The keypoint layout, if their number leaves it open.")]
+
+_DATA_OPTIONS: dict[str, tuple[Any, Any]] = {
+    "pattern": (Annotated[str | None, Option(help="A folder's tree: '{signer}/{label}/*'.")], None),
+    "layout": (Layout, None),
+    "skip_bad": (Annotated[bool, Option("--skip-bad", help="Leave out broken clips.")], False),
+}
+
+
+def reads_data(command: Callable[..., None]) -> Callable[..., None]:
+    """Offer the options that go with DATA, which the command receives as `**options`."""
+    signature = inspect.signature(command)
+    *own, _ = signature.parameters.values()
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
+        for name, (kind, default) in _DATA_OPTIONS.items()
+    ]
+    command.__signature__ = signature.replace(parameters=own + added)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
+    return command
+
+
+def names_and_overrides(words: list[str] | None) -> tuple[list[str], list[str]]:
+    overrides = [word for word in words or () if re.match(r"[\w.*]+=", word)]
+    return [word for word in words or () if word not in overrides], overrides

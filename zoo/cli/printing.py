@@ -1,0 +1,54 @@
+"""Results on standard output. Users' text is never read as markup."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from zoo.files import to_json
+from zoo.progress import is_first_process
+
+_UNWRAPPED = 10_000
+
+
+def _console() -> Console:
+    width = None if sys.stdout.isatty() else _UNWRAPPED
+    return Console(markup=False, highlight=False, emoji=False, width=width)
+
+
+def say(text: str) -> None:
+    if is_first_process():
+        print(text.rstrip("\n"))
+
+
+def print_json(value: Any) -> None:
+    say(to_json(value))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name in header:
+        table.add_column(name, overflow="fold")
+    for row in rows:
+        table.add_row(*map(str, row))
+    if is_first_process():
+        _console().print(table)
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        say(f"Note: {note}")
+
+
+def print_metrics(metrics: Mapping[str, Any]) -> None:
+    splits = {name: v for name, v in metrics.items() if isinstance(v, dict) and "top1" in v}
+    if splits:
+        shares = [name for name in next(iter(splits.values())) if name != "clips"]
+        rows = (
+            [split, m["clips"], *(f"{m[s]:.1%}" for s in shares)] for split, m in splits.items()
+        )
+        print_table(["split", "clips", *shares], rows)
+    print_notes(metrics["notes"])

@@ -1,0 +1,1 @@
+"""Recipes × folds × seeds: the grid, its launchers, statistics and the report."""

@@ -1,0 +1,157 @@
+"""Compare recipes: check and prepare once, run what is missing, and rank."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Unpack
+
+from zoo.comparison import leaderboard
+from zoo.comparison.cost import measure
+from zoo.comparison.grid import Job, Plan, expand
+from zoo.comparison.local import run_locally
+from zoo.comparison.report import write_report
+from zoo.comparison.results import collect
+from zoo.comparison.slurm import Slurm, check_cluster, run_on_slurm
+from zoo.comparison.worker import failure_file
+from zoo.data.batches import Batch, distinct, sampled
+from zoo.data.folds import make_folds
+from zoo.data.source import DataOptions
+from zoo.data.store import lasting_digest, load_track
+from zoo.errors import ZooError
+from zoo.files import PathLike, write_csv
+from zoo.progress import counting
+from zoo.recipe import stages_of
+from zoo.training.folder import claim, exclusively
+from zoo.training.run import Run, essence, fingerprint
+from zoo.training.setup import assemble, usable_clips
+from zoo.training.tracking import check_wandb
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+_RUN_COLUMNS = ("recipe", "fold", "seed", "top1", "top3", "top5", "per_class_top1", "clips")
+_RUN_COLUMNS_AFTER = ("val_top1", "epochs", "kept_epoch", "seconds", "status", "folder")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    path: Path
+    leaderboard: list[leaderboard.Entry]
+    """The rows of `leaderboard.csv`, best first."""
+    notes: list[str]
+    failures: dict[str, str]
+    """Why each run that did not finish failed."""
+
+    @property
+    def table(self) -> leaderboard.Table:
+        return leaderboard.as_table(self.leaderboard)
+
+
+def compare(
+    recipes: Sequence[PathLike],
+    data: PathLike,
+    out: PathLike,
+    overrides: Sequence[str] = (),
+    *,
+    seeds: int = 1,
+    folds: str | int | None = None,
+    jobs: int | None = None,
+    slurm: Slurm | None = None,
+    wandb: str | None = None,
+    notes: Sequence[str] = (),
+    **options: Unpack[DataOptions],
+) -> Comparison:
+    """Train recipes × folds × seeds, `jobs` at a time, and rank them. Called again, it resumes."""
+    if seeds < 1:
+        raise ZooError(f"seeds must be 1 or more, not {seeds}")
+    rows = expand([recipes] if isinstance(recipes, str) else recipes, overrides)
+    if slurm:
+        check_cluster()
+    if wandb:
+        check_wandb()
+    clips, skipped = usable_clips(data, list(rows.values()), options)
+    plan = Plan(Path(out).expanduser(), rows, make_folds(clips, folds), seeds, wandb)
+    examples, contents = _prepare(plan)
+    identity = {
+        "recipes": {name: essence(recipe) for name, recipe in rows.items()},
+        "folds": list(plan.folds),
+        "data": contents,
+    }
+    claim(plan.folder, "comparison", FORMAT, identity)
+    with exclusively(plan.folder):
+        _launch(plan, jobs, slurm)
+        return _summarise(plan, examples, [*notes, *skipped])
+
+
+def _prepare(plan: Plan) -> tuple[dict[str, Batch], str]:
+    """Fetch weights and fill the store here, so that runs need no network and share the work.
+
+    Returns a clip for each row to be timed on, and a digest of the data.
+    """
+    examples, contents = {}, set()
+    for name, recipe in plan.rows.items():
+        for stage in stages_of(recipe):
+            module, data = assemble(stage, next(iter(plan.folds.values())))
+        feeds, clip = module.network.feeds, data.clips["test"][0]
+        tracks = {feed: load_track(clip.tracks[feed]) for feed in distinct(feeds)}
+        examples[name] = sampled(feeds, [tracks], recipe.sampling)
+        contents.add(fingerprint(data))
+    return examples, lasting_digest(sorted(contents))
+
+
+def _launch(plan: Plan, at_once: int | None, slurm: Slurm | None) -> None:
+    pending = [job for job in plan.jobs if not Run(job.folder).finished]
+    if not pending:
+        return
+    for job in pending:
+        failure_file(plan, job).unlink(missing_ok=True)
+    with counting("Runs", len(pending)) as advance:
+
+        def finished(job: Job) -> None:
+            run = Run(job.folder)
+            outcome = f"{run.metrics['test']['top1']:.1%}" if run.finished else "failed"
+            log.info(f"{job.title}: {outcome}")
+            advance()
+
+        if slurm:
+            run_on_slurm(plan, pending, slurm, at_once, finished)
+        else:
+            run_locally(plan, pending, at_once, finished)
+
+
+def _summarise(plan: Plan, examples: dict[str, Batch], notes: list[str]) -> Comparison:
+    columns = _RUN_COLUMNS + _RUN_COLUMNS_AFTER
+    write_csv(plan.folder / "runs.csv", (_run_row(plan, job) for job in plan.jobs), columns)
+    failures = {
+        job.title: failure_file(plan, job).read_text("utf-8").partition("\n\n")[0]
+        for job in plan.jobs
+        if not Run(job.folder).finished
+    }
+    results = collect(plan)
+    notes += dict.fromkeys(n for each in results for run in each.metrics for n in run["notes"])
+    notes += [f"{title} failed: {reason}" for title, reason in failures.items()]
+    if unranked := [name for name in plan.rows if name not in {each.name for each in results}]:
+        notes.append(f"Not ranked, for lack of a result on every test clip: {', '.join(unranked)}.")
+    entries = []
+    if results:
+        notes.append(leaderboard.method_note(results[0]))
+        costs = {
+            each.name: measure(each.runs[0][0].folder, examples[each.name]) for each in results
+        }
+        entries = leaderboard.rank(results, costs)
+        leaderboard.write_tables(plan.folder, entries, notes)
+        write_report(plan.folder, results, entries, notes)
+    return Comparison(plan.folder, entries, notes, failures)
+
+
+def _run_row(plan: Plan, job: Job) -> dict[str, Any]:
+    folder = job.folder.relative_to(plan.folder).as_posix()
+    row = {"recipe": job.row, "fold": job.fold, "seed": job.seed, "folder": folder}
+    if not Run(job.folder).finished:
+        return row | {"status": "failed"}
+    metrics = Run(job.folder).metrics
+    val_top1 = metrics.get("val", {}).get("top1")
+    return (
+        row | metrics["test"] | metrics["training"] | {"val_top1": val_top1, "status": "finished"}
+    )

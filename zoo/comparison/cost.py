@@ -1,0 +1,37 @@
+"""What one prediction costs."""
+
+import time
+from pathlib import Path
+from statistics import median
+
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
+
+from zoo.data.batches import Batch
+from zoo.hub.model_file import read_model
+
+_MOST_REPEATS = 15
+_SECONDS_TO_SPEND = 0.5
+
+
+def measure(run: Path, batch: Batch) -> dict[str, float]:
+    """FLOPs and single-thread CPU latency for one prepared clip, from its view to its scores."""
+    network, _ = read_model(run)
+    network.requires_grad_(False)
+    # The counter cannot see inside fused recurrent and attention kernels.
+    unfused = torch.backends.mkldnn.flags(enabled=False, allow_tf32=None, fp32_precision=None)
+    with unfused, sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+        network(batch)
+    threads, timings = torch.get_num_threads(), list[float]()
+    torch.set_num_threads(1)
+    try:
+        while len(timings) < 3 or (
+            len(timings) < _MOST_REPEATS and sum(timings) < _SECONDS_TO_SPEND
+        ):
+            started = time.perf_counter()
+            network(batch)
+            timings.append(time.perf_counter() - started)
+    finally:
+        torch.set_num_threads(threads)
+    return {"flops": counter.get_total_flops(), "latency_ms": round(1000 * median(timings), 2)}

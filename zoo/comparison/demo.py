@@ -1,0 +1,21 @@
+"""A first comparison, which needs no data and no network."""
+
+from pathlib import Path
+
+from zoo.comparison.compare import FORMAT, Comparison, compare
+from zoo.files import PathLike
+from zoo.synthetic import generate
+from zoo.training.folder import claim
+
+RECIPES = ("demo/pose", "demo/pose_gru", "demo/rgb", "demo/depth", "demo/fusion")
+SYNTHETIC = "The data is synthetic: these figures show that the zoo works, not how accurate it is."
+
+
+def demo(out: PathLike = "runs/demo") -> Comparison:
+    """Generate a small dataset in `out/data`, and compare recipes on it in `out`."""
+    folder = Path(out).expanduser()
+    claim(folder, "comparison", FORMAT, {})
+    table = folder / "data" / "clips.csv"
+    return compare(
+        RECIPES, table if table.exists() else generate(table.parent), folder, notes=[SYNTHETIC]
+    )

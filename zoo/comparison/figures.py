@@ -1,0 +1,175 @@
+"""The report's figures, as inline SVG, so that the browser draws labels in any script."""
+
+import io
+import warnings
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec
+
+import matplotlib as mpl
+import numpy as np
+import torch
+from markupsafe import Markup
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter
+from torchmetrics.functional.classification import binary_roc
+
+from zoo.comparison.leaderboard import Entry
+from zoo.comparison.results import Result
+from zoo.data.track import Array
+
+Given = ParamSpec("Given")
+
+_STYLE: Any = {
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
+_COLOURS = [f"C{n}" for n in range(10)]
+_MOST_NAMED_CLASSES = 50
+_MOST_CELLS = 250
+_MOST_CURVES = 10
+
+
+def colour(place: int) -> str:
+    return mpl.colors.to_hex(_COLOURS[place % len(_COLOURS)])
+
+
+def _svg(draw: Callable[Concatenate[Figure, Given], None]) -> Callable[Given, Markup]:
+    @wraps(draw)
+    def rendered(*args: Given.args, **kwargs: Given.kwargs) -> Markup:
+        text = io.StringIO()
+        with mpl.rc_context(_STYLE), warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)  # glyphs that only the browser needs
+            figure = Figure(layout="constrained")
+            draw(figure, *args, **kwargs)
+            figure.savefig(
+                text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
+            )
+        return Markup(text.getvalue()[text.getvalue().index("<svg") :])
+
+    return rendered
+
+
+@_svg
+def accuracy_against_cost(figure: Figure, entries: Sequence[Entry]) -> None:
+    figure.set_size_inches(11, 3.2)
+    costs = {"parameters": "parameters", "flops": "FLOPs a clip", "latency_ms": "CPU latency (ms)"}
+    for axes, (key, title) in zip(figure.subplots(1, 3, sharey=True), costs.items(), strict=True):
+        for place, entry in enumerate(entries):
+            top1, cost = entry["top1"], max(entry[key], 1e-3)
+            reach = [[top1 - entry["low"]], [entry["high"] - top1]]
+            axes.errorbar(cost, top1, reach, fmt="o", color=colour(place), capsize=3)
+            axes.annotate(
+                str(place + 1), (cost, top1), (6, 0), textcoords="offset points", va="center"
+            )
+        axes.set(xscale="log", xlabel=title)
+        low, high = axes.get_xlim()
+        axes.set_xlim(low / 1.5, high * 1.5)
+        axes.xaxis.set_major_locator(
+            mpl.ticker.LogLocator(subs=(1, 2, 5) if high < 30 * low else (1,))
+        )
+        axes.xaxis.set(major_formatter=mpl.ticker.EngFormatter(), minor_formatter=NullFormatter())
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    figure.axes[0].set_ylabel("test top-1")
+
+
+@_svg
+def learning_curves(figure: Figure, results: Sequence[Result]) -> None:
+    figure.set_size_inches(11, 3.2)
+    curves = {
+        "train_loss": "training loss",
+        "val_loss": "validation loss",
+        "val_top1": "validation top-1",
+    }
+    panels = dict(zip(curves, figure.subplots(1, 3), strict=True))
+    for place, result in enumerate(results):
+        histories = result.histories()
+        for key, axes in panels.items():
+            runs = [[float(row[key]) for row in rows if row.get(key)] for rows in histories]
+            if runs := [run for run in runs if run]:
+                values = np.array([run[: min(map(len, runs))] for run in runs])
+                epochs = np.arange(values.shape[1]) + 1
+                marker = "o" if len(epochs) == 1 else None
+                axes.plot(epochs, values.mean(0), color=colour(place), marker=marker)
+                axes.fill_between(
+                    epochs, values.min(0), values.max(0), color=colour(place), alpha=0.15, lw=0
+                )
+    for key, axes in panels.items():
+        axes.set(xlabel="epoch", ylabel=curves[key])
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    panels["val_top1"].yaxis.set_major_formatter(PercentFormatter(1))
+
+
+@_svg
+def confusion_matrix(
+    figure: Figure, pairs: Counter[tuple[str, str]], labels: Sequence[str]
+) -> None:
+    """Rows are true signs. With many classes, each cell is a block of neighbouring ones."""
+    figure.set_size_inches(*[4.6 if len(labels) <= 15 else 7] * 2)
+    cells = min(len(labels), _MOST_CELLS)
+    place = {label: index * cells // len(labels) for index, label in enumerate(labels)}
+    counts = np.zeros((cells, cells))
+    for (label, predicted), count in pairs.items():
+        counts[place[label], place[predicted]] += count
+    shares = counts / counts.sum(1, keepdims=True).clip(1)
+    axes = figure.subplots()
+    extent = (-0.5, len(labels) - 0.5, len(labels) - 0.5, -0.5)
+    # The square root keeps rare mistakes visible beside a full diagonal.
+    axes.imshow(shares**0.5, cmap="Blues", vmin=0, vmax=1, interpolation="none", extent=extent)
+    axes.set(xlabel="predicted", ylabel="true")
+    if len(labels) <= _MOST_NAMED_CLASSES:
+        names, size = [_clipped(label) for label in labels], 9 if len(labels) <= 30 else 7
+        axes.set_xticks(range(len(labels)), names, rotation=90, fontsize=size)
+        axes.set_yticks(range(len(labels)), names, fontsize=size)
+    if len(labels) <= 12:
+        for row, column in zip(*counts.nonzero(), strict=True):
+            ink = "white" if shares[row, column] > 0.35 else "black"
+            axes.text(
+                column, row, f"{counts[row, column]:.0f}", ha="center", va="center", color=ink
+            )
+
+
+def roc_of_each_class(
+    scores: Array, truth: Sequence[str], labels: Sequence[str]
+) -> dict[str, Array]:
+    """One against the rest, as (false positive rate, true positive rate) rows."""
+    place = {label: index for index, label in enumerate(labels)}
+    targets = torch.tensor([place[label] for label in truth])
+    curves = {}
+    for index in targets.unique().tolist() if len(set(truth)) > 1 else ():
+        false, true, _ = binary_roc(
+            torch.from_numpy(scores[:, index].copy()), targets == index, validate_args=False
+        )
+        # Only the corners matter, and there are at most two for each clip of the class.
+        rises = true.diff() > 0
+        corners = torch.cat([torch.tensor([True]), rises[1:] | rises[:-1], torch.tensor([True])])
+        curves[labels[index]] = torch.stack([false[corners], true[corners]]).numpy()
+    return curves
+
+
+@_svg
+def roc_curves(figure: Figure, curves: dict[str, Array]) -> None:
+    """The mean over all classes, and the classes with the least area."""
+    figure.set_size_inches(4.6, 4.6)
+    axes = figure.subplots()
+    areas = {label: float(np.trapezoid(true, false)) for label, (false, true) in curves.items()}
+    weakest = sorted(areas, key=areas.__getitem__)[:_MOST_CURVES]
+    lines = [axes.plot(*curves[label], lw=1)[0] for label in weakest]
+    names = [f"{areas[label]:.3f}  {_clipped(label)}" for label in weakest]
+    if curves:
+        grid = np.linspace(0, 1, 201) ** 2
+        mean = np.mean([np.interp(grid, *curve) for curve in curves.values()], 0)
+        lines.append(axes.plot([0, *grid], [0, *mean], color="black", lw=2)[0])
+        names.append(f"{np.mean(list(areas.values())):.3f}  mean of {len(areas)}")
+    axes.legend(lines, names, title="area", loc="lower right", alignment="left")
+    axes.set(xlabel="false positive rate", ylabel="true positive rate")
+
+
+def _clipped(label: str) -> str:
+    printable = "".join(character if character.isprintable() else " " for character in label)
+    return printable if len(printable) <= 24 else f"{printable[:23]}…"

@@ -1,0 +1,122 @@
+"""The runs of a comparison, as a plan that any process can read."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from zoo.data.clips import Clip
+from zoo.data.store import lasting_digest
+from zoo.errors import ZooError
+from zoo.files import PathLike, read_json, to_json, write
+from zoo.recipe import Recipe, load_recipe, resolve
+
+
+class Job(NamedTuple):
+    row: str
+    fold: str
+    seed: int
+    folder: Path
+
+    @property
+    def title(self) -> str:
+        fold = "" if self.fold == "split" else f", fold {self.fold}"
+        return f"{self.row}{fold}, seed {self.seed}"
+
+
+def expand(recipes: Sequence[PathLike], overrides: Sequence[str]) -> dict[str, Recipe]:
+    """One row for each recipe and each combination of the swept overrides, `key=a,b`."""
+    if not recipes:
+        raise ZooError("name at least one recipe to compare; `zoo list` has them")
+    choices = [_swept(override) for override in overrides]
+    rows = {}
+    for recipe, chosen in product(recipes, product(*choices)):
+        varied = [each for each, options in zip(chosen, choices, strict=True) if len(options) > 1]
+        name = " ".join([str(recipe), *varied])
+        if name in rows:
+            raise ZooError(f"'{name}' is in the comparison twice")
+        rows[name] = load_recipe(recipe, chosen)
+    return rows
+
+
+def _swept(override: str) -> list[str]:
+    key, equals, text = override.partition("=")
+    values, depth = [""], 0
+    for token in re.findall(r"""'[^']*'|"[^"]*"|.""", text):
+        depth += (token in "[{") - (token in "]}")
+        if token == "," and not depth:
+            values.append("")
+        else:
+            values[-1] += token
+    return [f"{key}{equals}{value.strip()}" for value in values]
+
+
+@dataclass(frozen=True)
+class Plan:
+    folder: Path
+    rows: dict[str, Recipe]
+    folds: dict[str, list[Clip]]
+    seeds: int
+    wandb: str | None = None
+
+    @property
+    def jobs(self) -> list[Job]:
+        """Neighbours differ in their row, so that they seldom wait for the same cached features."""
+        rows, folds = _folder_names(list(self.rows)), _folder_names(list(self.folds))
+        return [
+            Job(row, fold, seed, self.folder / rows[row] / f"{folds[fold]}-seed{seed}")
+            for offset, fold, row in product(range(self.seeds), self.folds, self.rows)
+            for seed in [self.rows[row].seed + offset]
+        ]
+
+    def recipe(self, job: Job) -> Recipe:
+        return replace(self.rows[job.row], seed=job.seed)
+
+    def save(self) -> Path:
+        clips = next(iter(self.folds.values()))
+        tree = {
+            "rows": {name: asdict(recipe) for name, recipe in self.rows.items()},
+            "clips": [asdict(clip) | {"files": _plain_files(clip)} for clip in clips],
+            "folds": {name: [clip.split for clip in fold] for name, fold in self.folds.items()},
+            "seeds": self.seeds,
+            "wandb": self.wandb,
+        }
+        path = self.folder.absolute() / "launch" / "plan.json"
+        write(path, to_json(tree))
+        return path
+
+    @classmethod
+    def read(cls, path: Path) -> "Plan":
+        tree = read_json(path)
+        clips = [Clip(**each | {"files": _paths(each["files"])}) for each in tree["clips"]]
+        folds = {
+            name: [replace(clip, split=split) for clip, split in zip(clips, splits, strict=True)]
+            for name, splits in tree["folds"].items()
+        }
+        rows = {name: resolve(recipe, name) for name, recipe in tree["rows"].items()}
+        return cls(path.parents[1], rows, folds, tree["seeds"], tree["wandb"])
+
+
+def _plain_files(clip: Clip) -> dict[str, Any]:
+    return {
+        modality: [str(p.absolute()) for p in file]
+        if isinstance(file, tuple)
+        else str(file.absolute())
+        for modality, file in clip.files.items()
+    }
+
+
+def _paths(files: dict[str, Any]) -> dict[str, Any]:
+    return {m: tuple(map(Path, f)) if isinstance(f, list) else Path(f) for m, f in files.items()}
+
+
+def _folder_names(names: Sequence[str]) -> dict[str, str]:
+    """Safe on every file system, and distinct on those that ignore case."""
+    plain = {name: re.sub(r"[^\w=.]+", "-", name).strip("-.")[-80:] for name in names}
+    taken = ["launch", "", *(each.casefold() for each in plain.values())]
+    return {
+        name: each if taken.count(each.casefold()) == 1 else f"{each}_{lasting_digest(name)[:8]}"
+        for name, each in plain.items()
+    }

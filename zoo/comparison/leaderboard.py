@@ -1,0 +1,149 @@
+"""Rank results, and write the ranking as CSV, Markdown and LaTeX."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from zoo.comparison.results import Result
+from zoo.comparison.statistics import (
+    FEWEST_SIGNERS,
+    accuracy_interval,
+    difference_interval,
+    signers_are_units,
+    units_of,
+)
+from zoo.files import write, write_csv
+
+Entry = dict[str, Any]
+Table = tuple[list[str], list[list[str]]]
+
+_LATEX = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    **{character: f"{{{character}}}" for character in "[]*"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "−": "$-$",
+    "\n": " ",
+}
+
+
+def rank(results: Sequence[Result], costs: Mapping[str, Mapping[str, float]]) -> list[Entry]:
+    """Best first. Every other row is compared with the best on the same clips."""
+    ranked = sorted(results, key=lambda result: -result.correct.mean())
+    best, entries = ranked[0], []
+    units = units_of(best.column("signer"))
+    for result in ranked:
+        top1 = accuracy_interval(result.correct, units)
+        gap = difference_interval(result.correct, best.correct, units, max(1, len(ranked) - 1))
+        training = [metrics["training"] for metrics in result.metrics]
+        entries.append(
+            {
+                "recipe": result.name,
+                **dict(zip(("top1", "low", "high"), top1, strict=True)),
+                **{name: result.pooled(name) for name in ("top3", "top5")},
+                "per_class_top1": fmean(result.accuracy_by("label").values()),
+                **{
+                    name: None if result is best else value
+                    for name, value in zip(
+                        ("difference", "difference_low", "difference_high"), gap, strict=True
+                    )
+                },
+                "verdict": "best"
+                if result is best
+                else "worse"
+                if gap.high < 0
+                else "not separable",
+                "seeds": len(result.runs),
+                "folds": len(result.runs[0]),
+                "clips": result.correct.shape[1],
+                "parameters": training[0]["parameters"],
+                "train_seconds": round(fmean(each["seconds"] for each in training), 1),
+                **costs[result.name],
+            }
+        )
+    return entries
+
+
+def method_note(result: Result) -> str:
+    signers, seeds = result.column("signer"), len(result.runs)
+    over = f"{seeds} seeds" if seeds > 1 else "one seed, so they leave out the luck of training"
+    if signers_are_units(signers):
+        return f"95% intervals are over {len(set(signers))} test signers and {over}."
+    return (
+        f"95% intervals are over {len(signers)} test clips and {over}. They do not cover other "
+        f"signers, which takes {FEWEST_SIGNERS} or more named test signers (see --folds)."
+    )
+
+
+def as_table(entries: Sequence[Entry]) -> Table:
+    """The leaderboard as a reader sees it, in every format. Accuracy is in percent."""
+
+    def percent(share: float | None, sign: str = "") -> str:
+        return "" if share is None else f"{100 * share:{sign}.1f}".replace("-", "−")
+
+    def against_best(entry: Entry) -> str:
+        value, low, high = (
+            percent(entry[f"difference{end}"], "+") for end in ("", "_low", "_high")
+        )
+        return f"{value} ({low} to {high})" if value else ""
+
+    header = ["recipe", "top-1", "95% interval", "top-5", "against best", "verdict"]
+    header += ["params", "FLOPs", "training", "latency"]
+    rows = [
+        [
+            entry["recipe"],
+            percent(entry["top1"]),
+            f"{percent(entry['low'])} to {percent(entry['high'])}",
+            percent(entry["top5"]),
+            against_best(entry),
+            entry["verdict"],
+            _short(entry["parameters"]),
+            _short(entry["flops"]),
+            f"{entry['train_seconds']:.0f} s",
+            f"{entry['latency_ms']:.1f} ms",
+        ]
+        for entry in entries
+    ]
+    return header, rows
+
+
+def write_tables(folder: Path, entries: Sequence[Entry], notes: Sequence[str]) -> None:
+    header, rows = as_table(entries)
+    write_csv(folder / "leaderboard.csv", entries, list(entries[0]))
+
+    lines = ["| " + " | ".join(map(_markdown, row)) + " |" for row in [header, *rows]]
+    lines.insert(1, "| --- |" + " ---: |" * (len(header) - 1))
+    write(
+        folder / "leaderboard.md",
+        "\n".join([*lines, "", *(f"- {_markdown(n)}" for n in notes), ""]),
+    )
+
+    top, *body = (" & ".join(map(_latex, row)) + r" \\" for row in [header, *rows])
+    lines = [f"% {' '.join(note.split())}" for note in ["Needs the booktabs package.", *notes]]
+    lines += [rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}", r"\toprule", top, r"\midrule"]
+    write(
+        folder / "leaderboard.tex", "\n".join([*lines, *body, r"\bottomrule", r"\end{tabular}", ""])
+    )
+
+
+def _markdown(text: str) -> str:
+    plain = " ".join(text.split()).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    # An underscore inside a word, as in most recipe names, is not emphasis.
+    return re.sub(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", plain)
+
+
+def _latex(text: str) -> str:
+    return text.translate(str.maketrans(_LATEX))
+
+
+def _short(count: float) -> str:
+    for size, unit in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if count >= size:
+            return f"{count / size:.{1 if count < 100 * size else 0}f} {unit}"
+    return f"{count:.0f}"

@@ -1,0 +1,128 @@
+"""Run a plan on this machine: one run for each GPU or group of cores, side by side."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from queue import Empty, SimpleQueue
+
+import torch
+
+from zoo import registry
+from zoo.comparison.grid import Job, Plan
+from zoo.comparison.worker import carry_out, failure_file
+from zoo.errors import ZooError
+from zoo.files import write
+from zoo.progress import cores
+from zoo.recipe import Recipe
+from zoo.training.trainer import make_trainer, quiet
+
+# Each worker holds its own PyTorch, at about a gigabyte, so large machines get wider workers.
+_MOST_CPU_WORKERS = 8
+
+
+def run_locally(
+    plan: Plan, pending: Sequence[Job], at_once: int | None, finished: Callable[[Job], None]
+) -> None:
+    with quiet():
+        trainers = [make_trainer(recipe.trainer) for recipe in plan.rows.values()]
+    if any(trainer.num_nodes > 1 for trainer in trainers):
+        raise ZooError("a comparison across nodes needs --slurm")
+    devices = max(trainer.num_devices for trainer in trainers)
+    gpus = _visible_gpus() if any(t.strategy.root_device.type == "cuda" for t in trainers) else []
+    room = len(gpus) if gpus else min(cores(), _MOST_CPU_WORKERS)
+    slots = min(at_once or max(1, room // devices), len(pending))
+
+    if devices == 1 and (slots == 1 or not all(map(_travels, plan.rows.values()))):
+        for job in pending:
+            carry_out(plan, job)
+            finished(job)
+        return
+
+    path, queue = plan.save(), SimpleQueue[tuple[int, Job]]()
+    waiting = set(pending)
+    for numbered in enumerate(plan.jobs):
+        if numbered[1] in waiting:
+            queue.put(numbered)
+    workers = [_Worker(path, slot, slots, devices, gpus) for slot in range(slots)]
+
+    def serve(worker: _Worker) -> None:
+        with suppress(Empty):
+            while not worker.dismissed:
+                index, job = queue.get_nowait()
+                if (status := worker.run(index)) and not failure_file(plan, job).exists():
+                    write(
+                        failure_file(plan, job),
+                        f"its process ended with {status}; see {worker.log}",
+                    )
+                finished(job)
+        worker.dismiss()  # frees its memory while the others finish
+
+    with ThreadPoolExecutor(slots) as pool:
+        try:
+            list(pool.map(serve, workers))
+        finally:
+            for worker in workers:
+                worker.dismiss()
+
+
+class _Worker:
+    """A process that lasts for many runs, or for one if that run starts DDP."""
+
+    def __init__(self, plan: Path, slot: int, slots: int, devices: int, gpus: list[str]) -> None:
+        self.log, self.dismissed = plan.with_name(f"worker{slot}.log"), False
+        self._command = [sys.executable, "-m", "zoo.comparison.worker", str(plan)]
+        self._lasts = devices == 1
+        self._environment = os.environ | {
+            "OMP_NUM_THREADS": str(max(1, cores() // (slots * devices)))
+        }
+        if gpus:
+            own = (gpus[(slot * devices + n) % len(gpus)] for n in range(devices))
+            self._environment["CUDA_VISIBLE_DEVICES"] = ",".join(own)
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def run(self, index: int) -> int:
+        """The exit status if the process ended, and 0 if it is ready for more."""
+        if self._process is None:
+            with self.log.open("ab") as log:
+                self._process = subprocess.Popen(
+                    self._command + ([] if self._lasts else [str(index)]),
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=log,
+                    bufsize=0,
+                    env=self._environment,
+                )
+        process = self._process
+        assert process.stdin and process.stdout
+        with suppress(BrokenPipeError):
+            if self._lasts and process.stdin.write(b"%d\n" % index) and process.stdout.readline():
+                return 0
+        process.wait()
+        self._stop()
+        return process.returncode
+
+    def dismiss(self) -> None:
+        self.dismissed = True
+        self._stop()
+
+    def _stop(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            with process:  # closes the pipes, which also ends any DDP ranks
+                process.kill()
+
+
+def _visible_gpus() -> list[str]:
+    chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return chosen.split(",") if chosen else [str(n) for n in range(torch.cuda.device_count())]
+
+
+def _travels(recipe: Recipe) -> bool:
+    """Whether another process would know every part. One registered by a script is only here."""
+    text = repr(asdict(recipe))
+    return not any(f"'name': {name!r}" in text for name in registry.names_known_only_here())

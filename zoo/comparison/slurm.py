@@ -1,0 +1,135 @@
+"""Run a plan as a SLURM job array, through submitit."""
+
+import logging
+import shutil
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from zoo.comparison.grid import Job, Plan
+from zoo.comparison.worker import carry_out, failure_file
+from zoo.errors import ZooError, import_extra
+from zoo.files import read_json, to_json, write
+from zoo.training.run import Run
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 5
+_MOST_REQUEUES = 50
+
+
+@dataclass(frozen=True)
+class Slurm:
+    """What each run asks for. `gpus` is per node, and `cpus` per GPU (or per node without one)."""
+
+    partition: str | None = None
+    gpus: int = 1
+    nodes: int = 1
+    cpus: int = 8
+    minutes: int = 240
+    memory_gb: int | None = None
+    account: str | None = None
+
+
+@dataclass(frozen=True)
+class _Task:
+    plan: Path
+    index: int
+
+    def __call__(self) -> None:
+        plan = Plan.read(self.plan)
+        if not carry_out(plan, plan.jobs[self.index]):
+            raise RuntimeError(f"{plan.jobs[self.index].title} failed")
+
+    def checkpoint(self) -> Any:
+        """submitit calls this at the time limit or on pre-emption. The run resumes by itself."""
+        return _submitit().helpers.DelayedSubmission(self)
+
+
+def _submitit() -> Any:
+    return import_extra("submitit", "slurm", "--slurm")
+
+
+def check_cluster() -> None:
+    _submitit()
+    if not shutil.which("sbatch"):
+        raise ZooError("--slurm needs sbatch; run this on the cluster's login node")
+
+
+def run_on_slurm(
+    plan: Plan,
+    pending: Sequence[Job],
+    slurm: Slurm,
+    at_once: int | None,
+    finished: Callable[[Job], None],
+) -> None:
+    """Submit and wait. Runs that an earlier call left in the queue are waited for, not doubled."""
+    logs = plan.folder.absolute() / "launch" / "slurm"
+    record = logs / "submitted.json"
+    earlier, queued = read_json(record) if record.exists() else {}, _queued()
+    ids = {job: earlier[job.title] for job in pending if earlier.get(job.title) in queued}
+    if fresh := [job for job in pending if job not in ids]:
+        ids |= zip(fresh, _submit(plan, fresh, slurm, at_once, logs), strict=True)
+        write(record, to_json({job.title: number for job, number in ids.items()}))
+    log.info(
+        f"Waiting for {len(ids)} SLURM jobs. They go on if you stop; run this again to collect."
+    )
+    while ids:
+        time.sleep(_POLL_SECONDS)
+        try:
+            queued = _queued()
+        except ZooError:
+            continue  # a busy controller drops queries now and then
+        for job in [job for job, number in ids.items() if number not in queued]:
+            number = ids.pop(job)
+            if not Run(job.folder).finished and not failure_file(plan, job).exists():
+                write(failure_file(plan, job), f"SLURM job {number} ended early; see {logs}")
+            finished(job)
+
+
+def _submit(
+    plan: Plan, jobs: Sequence[Job], slurm: Slurm, at_once: int | None, logs: Path
+) -> list[str]:
+    submitit, tasks = _submitit(), max(1, slurm.gpus)
+    placement = {
+        "devices": tasks,
+        "num_nodes": slurm.nodes,
+        "accelerator": "cuda" if slurm.gpus else "cpu",
+    }
+    rows = {name: replace(r, trainer=r.trainer | placement) for name, r in plan.rows.items()}
+    path = replace(plan, rows=rows).save()
+    executor = submitit.SlurmExecutor(logs, max_num_timeout=_MOST_REQUEUES)
+    requests = {
+        "partition": slurm.partition,
+        "account": slurm.account,
+        "gpus_per_node": slurm.gpus,
+        "mem": slurm.memory_gb and f"{slurm.memory_gb}G",
+        "array_parallelism": at_once,
+    }
+    executor.update_parameters(
+        job_name=f"zoo-{plan.folder.resolve().name}",
+        nodes=slurm.nodes,
+        ntasks_per_node=tasks,
+        cpus_per_task=slurm.cpus,
+        time=slurm.minutes,
+        **{name: value for name, value in requests.items() if value},
+    )
+    index = {job: place for place, job in enumerate(plan.jobs)}
+    try:
+        return [
+            each.job_id for each in executor.submit_array([_Task(path, index[j]) for j in jobs])
+        ]
+    except submitit.core.utils.FailedJobError as error:
+        raise ZooError(f"SLURM refused the jobs: {error}") from error
+
+
+def _queued() -> set[str]:
+    # squeue and not submitit's sacct, which needs accounting that not every cluster has.
+    command = ["squeue", "--me", "--array", "--noheader", "--format=%i"]
+    answer = subprocess.run(command, capture_output=True, text=True, check=False)
+    if answer.returncode:
+        raise ZooError(f"squeue failed: {answer.stderr.strip()}")
+    return set(answer.stdout.split())

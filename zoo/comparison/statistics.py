@@ -1,0 +1,80 @@
+"""Intervals for accuracy and for paired differences.
+
+Results are `(seeds, clips)` arrays. Both the seeds and the test units (signers, where there are
+enough, or else clips) count as random samples.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from zoo.data.track import Array
+
+FEWEST_SIGNERS = 4
+_ALPHA = 0.05
+
+
+class Interval(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+def signers_are_units(signers: Sequence[str]) -> bool:
+    return all(signers) and len(set(signers)) >= FEWEST_SIGNERS
+
+
+def units_of(signers: Sequence[str]) -> Array:
+    """A number for each clip, shared by clips that are not independent."""
+    if signers_are_units(signers):
+        return np.unique(signers, return_inverse=True)[1]
+    return np.arange(len(signers))
+
+
+def accuracy_interval(correct: Array, units: Array) -> Interval:
+    """Wilson's interval, on the number of independent clips that would give the same variance."""
+    share = float(correct.mean())
+    variance, freedom = _variance_of_mean(correct, units)
+    size = min(share * (1 - share) / variance, correct.size) if variance > 1e-15 else len(units)
+    pull = float(stdtrit(freedom, 1 - _ALPHA / 2)) ** 2 / size
+    middle = (share + pull / 2) / (1 + pull)
+    reach = (pull * share * (1 - share) + pull**2 / 4) ** 0.5 / (1 + pull)
+    return Interval(
+        share, max(0.0, min(share, middle - reach)), min(1.0, max(share, middle + reach))
+    )
+
+
+def difference_interval(
+    first: Array, second: Array, units: Array, comparisons: int = 1
+) -> Interval:
+    """`first − second`, paired by clip and by seed, and widened for that many comparisons."""
+    paired = first.astype(float) - second if len(first) == len(second) else None
+    if paired is None:  # the row with more seeds gives its mean to each seed of the other
+        fewer_first = len(first) < len(second)
+        paired = first - second.mean(0) if fewer_first else first.mean(0) - second
+    variance, freedom = _variance_of_mean(paired, units)
+    # One imagined disagreement each way, so that a handful of clips never decides a ranking.
+    variance += 2 / len(units) ** 2
+    reach = float(stdtrit(freedom, 1 - _ALPHA / (2 * comparisons))) * variance**0.5
+    value = float(paired.mean())
+    return Interval(value, max(-1.0, value - reach), min(1.0, value + reach))
+
+
+def _variance_of_mean(results: Array, units: Array) -> tuple[float, float]:
+    """Crossed random effects of unit and seed, with Satterthwaite's degrees of freedom."""
+    seeds, count = len(results), int(units.max()) + 1
+    if count < 2:
+        return 0.0, 1.0
+    # Each unit's summed deviation, so that signers with more clips weigh more, as in the mean.
+    cells = np.stack([np.bincount(units, row) for row in results - results.mean()])
+    cells *= count / len(units)
+    by_unit, by_seed = float(cells.mean(0).var(ddof=1)) / count, 0.0
+    if seeds > 1:
+        rest = cells - cells.mean(0) - cells.mean(1, keepdims=True)
+        counted_twice = (rest**2).sum() / ((seeds - 1) * (count - 1) * seeds * count)
+        by_seed = max(0.0, float(cells.mean(1).var(ddof=1) / seeds - counted_twice))
+    total = by_unit + by_seed
+    doubt = by_unit**2 / (count - 1) + by_seed**2 / max(seeds - 1, 1)
+    return total, total**2 / doubt if doubt else count - 1

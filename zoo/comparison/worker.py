@@ -1,0 +1,60 @@
+"""Carry out runs of a plan: `python -m zoo.comparison.worker PLAN [INDEX]`.
+
+Without an index, it takes indices from standard input and answers each with a line, so that one
+start-up serves many runs.
+"""
+
+import logging
+import os
+import sys
+import threading
+import traceback
+from pathlib import Path
+from queue import SimpleQueue
+
+from zoo.comparison.grid import Job, Plan
+from zoo.errors import ZooError
+from zoo.files import write
+from zoo.training.run import run_recipe
+from zoo.training.tracking import Tracking
+
+
+def failure_file(plan: Plan, job: Job) -> Path:
+    return plan.folder / "launch" / "failures" / f"{job.folder.parent.name}-{job.folder.name}.txt"
+
+
+def carry_out(plan: Plan, job: Job) -> bool:
+    """A failure is written down and not raised, so that the other runs go on."""
+    tracking = Tracking(plan.wandb, group=plan.folder.resolve().name) if plan.wandb else None
+    try:
+        run_recipe(plan.recipe(job), plan.folds[job.fold], job.folder, job.title, tracking)
+    except Exception as error:
+        details = "" if isinstance(error, ZooError) else traceback.format_exc()
+        write(failure_file(plan, job), f"{error or type(error).__name__}\n\n{details}")
+        return False
+    return True
+
+
+def _listen(requests: SimpleQueue[int]) -> None:
+    # Unbuffered, because a thread that holds the buffer's lock would block interpreter shutdown.
+    for line in open(0, "rb", buffering=0, closefd=False):  # noqa: SIM115
+        requests.put(int(line))
+    os._exit(1)  # the launcher is gone, and a run left behind would race its successor
+
+
+def main(path: str, index: str | None = None) -> None:
+    logging.basicConfig(format="%(message)s")
+    plan = Plan.read(Path(path))
+    jobs = plan.jobs
+    requests: SimpleQueue[int] = SimpleQueue()
+    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    answers = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)  # whatever a part prints must not pass for an answer
+    if index is not None:
+        sys.exit(not carry_out(plan, jobs[int(index)]))
+    while True:
+        print(carry_out(plan, jobs[requests.get()]), file=answers)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,39 @@
+"""Poses on the common skeleton."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from zoo.data.feeds import Feed
+from zoo.data.recording import Recording
+from zoo.data.sampling import Draw
+from zoo.data.track import Array, Track
+from zoo.pose.skeleton import JOINTS, WITHOUT_FACE
+
+
+@dataclass(frozen=True)
+class Joints(Feed):
+    face: bool = False
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return ("pose",)
+
+    def make(self, recording: Recording) -> Track:
+        pose = recording.pose()
+        return pose.holding(pose.values[:, : len(self.blank())])
+
+    def blank(self) -> Array:
+        return np.zeros((len(JOINTS) if self.face else WITHOUT_FACE, 4), np.float32)
+
+    def take(self, track: Track, draw: Draw) -> Array:
+        """Interpolate between frames, so that motion reads the same at any frame rate."""
+        place = np.interp(draw.positions, track.middles, np.arange(len(track.times)))
+        near = np.floor(place + 0.5 + 1e-6).astype(np.intp)
+        far = np.where(place < near, near - 1, near + 1).clip(0, len(track.times) - 1)
+        nearest = track.values[near]
+        step = (track.values[far] - nearest) * np.abs(place - near).astype(np.float32)[
+            :, None, None
+        ]
+        step[np.isnan(step)] = 0
+        return nearest + step

@@ -1,0 +1,67 @@
+"""Fill the store for a list of clips, finding every bad one before any training."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from zoo.data.clips import Clip
+from zoo.data.feeds import Feed, Stored
+from zoo.data.recording import Producers, Recording
+from zoo.data.store import Store, digest
+from zoo.errors import BadClip, ZooError, listed
+from zoo.progress import in_parallel
+
+
+@dataclass(frozen=True, slots=True)
+class Prepared:
+    clip: Clip
+    tracks: dict[Stored, Path]
+    contents: tuple[str, ...]
+    """A digest of each file that was read, by which copies are recognised."""
+
+
+def prepare_clips(
+    clips: Sequence[Clip], feeds: Sequence[Feed], producers: Producers
+) -> list[Prepared]:
+    prepared, problems = try_clips(clips, feeds, producers)
+    if problems:
+        heading = (
+            f"{len(problems)} of {len(clips)} clips cannot be used (--skip-bad leaves them out)"
+        )
+        raise ZooError(listed(heading, list(problems.values())))
+    return prepared
+
+
+def try_clips(
+    clips: Sequence[Clip], feeds: Sequence[Feed], producers: Producers
+) -> tuple[list[Prepared], dict[str, str]]:
+    """The clips that can be used, and what is wrong with each of the others, by its id."""
+    needed = list(dict.fromkeys(modality for feed in feeds for modality in feed.needs))
+    for modality in needed:
+        if not any(modality in clip.files or producers.of(clip, modality) for clip in clips):
+            present = " and ".join(sorted({name for clip in clips for name in clip.files}))
+            raise ZooError(f"the recipe needs {modality}, but the data has only {present}")
+    store = Store()
+
+    def prepare(clip: Clip) -> Prepared | str:
+        recording = Recording(clip, producers, store)
+        try:
+            tracks: dict[Stored, Path] = {
+                feed: store.ensure(
+                    digest(feed, [recording.key(modality) for modality in feed.needs]),
+                    partial(feed.make, recording),
+                )
+                for feed in feeds
+            }
+            if "pose" in needed and "rgb" in clip.files and not clip.width:
+                # Recorded so that the model can place keypoints that come without their video.
+                width, height = recording.size("rgb")
+                clip = replace(clip, width=width, height=height)
+            return Prepared(clip, tracks, tuple(map(recording.content, needed)))
+        except BadClip as error:
+            return str(error)
+
+    results = in_parallel(prepare, clips, "Preparing clips")
+    problems = {c.id: r for c, r in zip(clips, results, strict=True) if isinstance(r, str)}
+    return [result for result in results if isinstance(result, Prepared)], problems

@@ -1,0 +1,200 @@
+"""Video files. PyAV finds the true frame times, and `choose_decoder` picks who decodes them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Literal
+
+import av
+import numpy as np
+import torch
+from av.codec.hwaccel import HWAccel, hwdevices_available
+from av.video.reformatter import VideoReformatter
+
+from zoo.data.track import ASSUMED_FPS, TICK, Array, Span, Times, Track, check_size
+from zoo.errors import BadClip
+
+Decoder = Literal["decord", "decord-gpu", "pyav", "pyav-nvdec"]
+
+# Below this size, starting a hardware decoder for one short clip is unlikely to pay.
+_HARDWARE_PIXELS = 1280 * 720
+# A playlist named like a video must not make FFmpeg open network addresses.
+_LOCAL_ONLY = {"protocol_whitelist": "file"}
+
+
+@dataclass(frozen=True)
+class Video:
+    path: Path
+    width: int
+    """As displayed: after rotation, in square pixels."""
+    height: int
+    times: Times
+    duration: float
+    origin: float
+    """The time stamp of the first frame."""
+    quarter_turns: int
+    deep_grey: bool
+    """More than 8 bits of grey, which only depth sensors record."""
+    plain: bool
+    """8-bit H.264 or MPEG-4 in MP4, upright, at a steady rate, and with no frames edited out."""
+
+
+def probe(path: Path) -> Video:
+    status = path.stat()
+    return _probe(path, status.st_size, status.st_ctime_ns)
+
+
+def choose_decoder(video: Video, span: Span, depth: bool) -> Decoder:
+    """decord where it is exact, PyAV for the rest, and the GPU where either has it.
+
+    decord returns wrong frames from trimmed copies, fails on AV1 and on files without a duration,
+    and flattens 16-bit depth.
+    """
+    whole = span == Span(0, video.duration)
+    exact = video.plain and whole and not depth and find_spec("decord") is not None
+    if not depth and video.width * video.height >= _HARDWARE_PIXELS and torch.cuda.is_available():
+        if exact and _decord().gpu(0).exist:
+            return "decord-gpu"
+        if "cuda" in hwdevices_available():
+            return "pyav-nvdec"
+    return "decord" if exact else "pyav"
+
+
+def read_video(video: Video, span: Span, size: tuple[int, int], depth: bool = False) -> Track:
+    """RGB `(n, H, W, 3)` scaled to `size`, or with `depth`, `(n, H, W)` at full precision."""
+    kept = span.kept(video.times)
+    decoder = choose_decoder(video, span, depth)
+    if decoder.startswith("decord"):
+        frames = _with_decord(video, kept, size, on_gpu=decoder == "decord-gpu")
+        return span.track(frames, video.times[kept])
+    return span.track(*_with_pyav(video, video.times[kept], size, depth, decoder == "pyav-nvdec"))
+
+
+@contextmanager
+def _opened(path: Path, hardware: bool = False) -> Iterator[Any]:
+    accelerator = HWAccel("cuda", allow_software_fallback=True) if hardware else None
+    try:
+        with av.open(str(path.absolute()), options=_LOCAL_ONLY, hwaccel=accelerator) as container:
+            if not container.streams.video:
+                raise BadClip("the file has no video stream")
+            # Clips are decoded side by side, so threads within one would only compete.
+            container.streams.video[0].thread_count = 1
+            yield container
+    except av.FFmpegError as error:
+        raise BadClip(f"not a readable video ({error.strerror})") from error
+
+
+@lru_cache(maxsize=16)
+def _probe(path: Path, _bytes: int, _changed: int) -> Video:
+    with _opened(path) as container:
+        stream = container.streams.video[0]
+        check_size(stream.width, stream.height)
+        stamps, edited, first = _scan(container)
+        if first is None:
+            raise BadClip("the video has no frames")
+        step = 1 / float(stream.guessed_rate or ASSUMED_FPS)
+        timed = None not in stamps and first.time is not None
+        seconds = (
+            np.array(stamps) * float(stream.time_base) if timed else np.arange(len(stamps)) * step
+        )
+        origin = first.time if timed else 0.0
+        times = np.unique(seconds.astype(np.float64)) - origin
+        times = times[times > -TICK]
+        gaps = np.diff(times) if len(times) > 1 else np.array([step])
+        turns = round(first.rotation / 90) % 4
+        size = round(first.width * (stream.sample_aspect_ratio or 1)), first.height
+        width, height = size[::-1] if turns % 2 else size
+        pixels = first.format
+        return Video(
+            path,
+            width,
+            height,
+            times,
+            duration=float(times[-1] + np.median(gaps)),
+            origin=origin,
+            quarter_turns=turns,
+            deep_grey=pixels.name.startswith("gray") and pixels.components[0].bits > 8,
+            plain=("mp4" in container.format.name and pixels.name == "yuv420p")
+            and stream.codec_context.name in ("h264", "mpeg4")
+            and not (edited or turns or origin or np.ptp(gaps) > TICK)
+            and len(times) == stream.frames,
+        )
+
+
+def _scan(container: Any) -> tuple[list[int | None], bool, Any]:
+    """Each shown frame's time stamp, whether any is hidden, and the first one, decoded."""
+    stream = container.streams.video[0]
+    stamps, edited, first, reached = [], False, None, 0.0
+    for packet in container.demux():
+        if packet.pts is not None:
+            reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+        if packet.stream.index != stream.index:
+            continue
+        if packet.is_corrupt:
+            raise BadClip("the video is cut short or damaged")
+        first = first or next(iter(packet.decode()), None)
+        edited |= packet.is_discard
+        if packet.size and not packet.is_discard:
+            stamps.append(packet.pts)
+    promised = (container.duration or 0) / av.time_base
+    if reached and promised - reached > 0.25:
+        raise BadClip(f"the video is cut short: it holds {reached:.1f} of its {promised:.1f} s")
+    return stamps, edited, first
+
+
+def _with_pyav(
+    video: Video, wanted: Times, size: tuple[int, int], depth: bool, hardware: bool
+) -> tuple[Array, Times]:
+    width, height = size[::-1] if video.quarter_turns % 2 else size
+    pixels = "rgb24" if not depth else "gray16le" if video.deep_grey else "gray"
+    scaling = "POINT" if depth else "AREA"  # averaging depths would invent surfaces
+    convert = VideoReformatter().reformat
+    frames, times = [], []
+    with _opened(video.path, hardware) as container:
+        stream = container.streams.video[0]
+        indexed = "mp4" in container.format.name or "matroska" in container.format.name
+        if wanted[0] > 0 and indexed:
+            container.seek(int((wanted[0] + video.origin) / stream.time_base), stream=stream)
+        for index, frame in enumerate(container.decode(stream)):
+            # AVI and raw streams have no reliable stamps, but there every frame is shown.
+            by_count = (
+                not indexed and index < len(video.times) and "mpegts" not in container.format.name
+            )
+            time = video.times[index] if by_count else (frame.time or 0) - video.origin
+            if time > wanted[-1] + TICK:
+                break
+            if wanted[np.searchsorted(wanted, time - TICK)] <= time + TICK:
+                if frame.is_corrupt:
+                    raise BadClip(f"the video is damaged at {time:.1f} s")
+                picture = convert(frame, width, height, pixels, interpolation=scaling)
+                frames.append(np.rot90(picture.to_ndarray(), video.quarter_turns))
+                times.append(time)
+    if not times or wanted[-1] - times[-1] > 0.25:
+        raise BadClip(f"the video is damaged: only {len(times)} of {len(wanted)} frames decode")
+    return np.stack(frames), np.array(times)
+
+
+@cache
+def _decord() -> ModuleType:
+    if torch.cuda.is_available():
+        torch.cuda.init()  # CUDA crashes if it starts after decord is imported
+    import decord
+
+    return decord
+
+
+def _with_decord(video: Video, kept: Array, size: tuple[int, int], on_gpu: bool) -> Array:
+    decord = _decord()
+    context = decord.gpu(torch.cuda.current_device()) if on_gpu else decord.cpu()
+    try:
+        # The reader lives for this call only: one that crosses a fork hangs.
+        reader = decord.VideoReader(
+            str(video.path.absolute()), context, *size, num_threads=1, fault_tol=0
+        )
+        return reader.get_batch(kept).asnumpy()
+    except (decord.DECORDError, decord.DECORDLimitReachedError, RuntimeError) as error:
+        raise BadClip("the video is damaged: some frames do not decode") from error

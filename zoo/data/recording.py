@@ -1,0 +1,143 @@
+"""One clip's modalities, whether they are on disk or derived from its video."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zoo import registry
+from zoo.data.clips import Clip
+from zoo.data.modality import members
+from zoo.data.readers import images
+from zoo.data.readers.keypoints import read_keypoints
+from zoo.data.readers.video import probe, read_video
+from zoo.data.store import Store, content_digest, digest, lasting_digest, load_track
+from zoo.data.track import ASSUMED_FPS, Array, Span, Times, Track, scaled
+from zoo.errors import BadClip
+from zoo.pose.layouts import layout_of, to_skeleton
+
+
+class Producers:
+    """Derives modalities from RGB, as a recipe's `producers` say."""
+
+    def __init__(self, parts: Mapping[str, Mapping[str, Any]]) -> None:
+        self._built = {name: registry.build("producer", part) for name, part in parts.items()}
+
+    def of(self, clip: Clip, modality: str) -> Any:
+        """The producer that gives this clip that modality, or None where its own file does."""
+        return self._built.get(modality) if "rgb" in clip.files else None
+
+
+class Recording:
+    """Without a store, nothing is written to disk."""
+
+    def __init__(self, clip: Clip, producers: Producers, store: Store | None = None) -> None:
+        self.clip, self._producers, self._store = clip, producers, store
+        self._digests: dict[str, str] = {}
+        self._derived: dict[str, Track] = {}
+
+    def rgb(self, longest: int | None = None, shortest: int | None = None) -> Track:
+        """`(n, H, W, 3)` uint8, scaled to give one side that length."""
+        return self._pictures("rgb", longest, shortest)
+
+    def depth(self) -> Track:
+        """`(n, H, W)` in the file's own units, with 0 for no reading."""
+        return self._produced("depth") or self._pictures("depth", None, None)
+
+    def pose(self) -> Track:
+        """`(n, joints, 4)` on the common skeleton."""
+        return self._produced("pose") or self._keypoints
+
+    def size(self, modality: str) -> tuple[int, int]:
+        """(width, height) of the RGB or depth frames."""
+        with self._reading(modality) as files:
+            if files[0].suffix.lower() in images.SUFFIXES:
+                return images.image_size(files[0])
+            video = probe(files[0])
+            return video.width, video.height
+
+    def content(self, modality: str) -> str:
+        """Identifies what was recorded, whatever the file is called."""
+        modality = "rgb" if self._producers.of(self.clip, modality) else modality
+        if modality not in self._digests:
+            hashed = self._store.content_digest if self._store else content_digest
+            with self._reading(modality) as files:
+                parts = [hashed(file) for file in files]
+            self._digests[modality] = lasting_digest(parts, self.clip.start, self.clip.end)
+        return self._digests[modality]
+
+    def key(self, modality: str) -> str:
+        """Identifies what reading that modality gives."""
+        clip = self.clip
+        if producer := self._producers.of(clip, modality):
+            return digest(self.key("rgb"), producer.key)
+        key = digest(self.content(modality), clip.fps)
+        if modality != "pose":
+            return key
+        sized_by_video = not clip.width and "rgb" in clip.files
+        frame = self.content("rgb") if sized_by_video else (clip.width, clip.height)
+        return digest(key, frame, clip.layout, clip.usual_layout)
+
+    def _produced(self, modality: str) -> Track | None:
+        producer = self._producers.of(self.clip, modality)
+        if producer and modality not in self._derived:
+            make = partial(producer, self)
+            self._derived[modality] = (
+                load_track(self._store.ensure(self.key(modality), make)) if self._store else make()
+            )
+        return self._derived.get(modality)
+
+    def _pictures(self, modality: str, longest: int | None, shortest: int | None) -> Track:
+        size = scaled(*self.size(modality), longest, shortest)
+        depth = modality == "depth"
+        with self._reading(modality) as files:
+            if files[0].suffix.lower() in images.SUFFIXES:
+                span, kept, times = self._timeline(len(files), self.clip.fps)
+                return span.track(images.read_images([files[i] for i in kept], size, depth), times)
+            video = probe(files[0])
+            span = Span.within(video.duration, self.clip.start, self.clip.end)
+            return read_video(video, span, size, depth)
+
+    @cached_property
+    def _keypoints(self) -> Track:
+        clip = self.clip
+        size = (clip.width, clip.height) if clip.width and clip.height else None
+        size = size or (self.size("rgb") if "rgb" in clip.files else None)
+        with self._reading("pose") as files:
+            read = read_keypoints(files[0])
+            span, kept, times = self._timeline(len(read.points), read.fps or clip.fps)
+            layout = layout_of(read.points, read.layout or clip.layout, clip.usual_layout)
+            return span.track(to_skeleton(read.points[kept], layout, read.size or size), times)
+
+    def _timeline(self, count: int, fps: float | None) -> tuple[Span, Array, Times]:
+        clip = self.clip
+        if fps is None and (clip.start or clip.end):
+            raise BadClip("cutting it by start and end needs its frame rate; add an fps column")
+        times = np.arange(count) / (fps or ASSUMED_FPS)
+        span = Span.within(count / (fps or ASSUMED_FPS), clip.start, clip.end)
+        kept = span.kept(times)
+        return span, kept, times[kept]
+
+    @contextmanager
+    def _reading(self, modality: str) -> Iterator[list[Path]]:
+        """Yield the modality's files, and put their name on any error."""
+        source = self.clip.files.get(modality)
+        if source is None:
+            raise BadClip(f"{self.clip.id}: it has {' and '.join(self.clip.files)}, not {modality}")
+        name = source[0] if isinstance(source, tuple) else source
+        try:
+            if isinstance(source, tuple):
+                yield list(source)
+            elif not source.is_dir():
+                yield [source]
+            elif files := members(source):
+                yield files
+            else:
+                raise BadClip("the folder has no frames")
+        except FileNotFoundError as error:
+            raise BadClip(f"{name}: no such file") from error
+        except BadClip as error:
+            raise BadClip(f"{name}: {error}") from error

@@ -1,0 +1,42 @@
+"""Choose which moments of a clip a model sees, once for all of its streams."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from zoo.data.track import Times, Track
+from zoo.recipe.schema import Sampling
+
+
+class Draw(NamedTuple):
+    positions: Times
+    """From 0 at the start of the clip to 1 at its end."""
+    mirror: bool = False
+
+
+def frame_count(sampling: Sampling, track: Track) -> int:
+    if sampling.frames:
+        return sampling.frames
+    at_rate = max(1, round(track.duration * sampling.fps))
+    return min(len(track.times), at_rate, sampling.max_frames)
+
+
+def even(count: int) -> Times:
+    return (np.arange(count) + 0.5) / count
+
+
+def draw(sampling: Sampling, track: Track, random: np.random.Generator | None) -> Draw:
+    """Evenly spaced moments; with a generator, the random ones that training sees."""
+    count = frame_count(sampling, track)
+    positions = even(count)
+    if random is None:
+        return Draw(positions)
+    head, tail, bend, ripple, coin = random.random(5)
+    positions += sampling.jitter * (random.random(count) - 0.5) / count
+    # Two waves whose slopes sum to less than 1, so that time never runs backwards.
+    waves = (bend - 0.5) * np.sin(np.pi * positions) + (ripple - 0.5) * np.sin(
+        2 * np.pi * positions
+    ) / 2
+    positions += sampling.warp * waves / np.pi
+    start, end = head * sampling.trim, 1 - tail * sampling.trim
+    return Draw(start + positions * (end - start), bool(coin < sampling.mirror))

@@ -1,0 +1,94 @@
+"""One modality of one clip, laid out in time."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zoo.errors import BadClip
+
+Array = NDArray[Any]
+Times = NDArray[np.float64]
+
+MAX_SECONDS = 120
+MAX_SIDE = 8192
+MAX_FPS = 30
+"""Faster recordings are thinned to this rate as they are read."""
+ASSUMED_FPS = 30.0
+# Containers round time stamps, some to whole milliseconds.
+TICK = 2e-3
+
+
+@dataclass(frozen=True)
+class Track:
+    values: Array
+    """One row per frame."""
+    times: Times
+    """When each frame appears, in seconds from the start of the clip."""
+    duration: float
+
+    @classmethod
+    def evenly(cls, values: Array, duration: float) -> "Track":
+        return cls(values, np.arange(len(values)) * (duration / len(values)), duration)
+
+    def holding(self, values: Array) -> "Track":
+        return replace(self, values=values)
+
+    def showing(self, positions: Times) -> NDArray[np.intp]:
+        """The frame on screen at each position, from 0 at the clip's start to 1 at its end."""
+        # The nudge settles a position on a frame boundary the same way whatever the rounding.
+        return np.searchsorted(self.times[1:], (positions + 1e-6) * self.duration, side="right")
+
+    @property
+    def middles(self) -> Times:
+        """The position halfway through each frame."""
+        return (self.times + np.append(self.times[1:], self.duration)) / (2 * self.duration)
+
+
+@dataclass(frozen=True)
+class Span:
+    """The part of a recording that is a clip, in seconds, with `end` excluded."""
+
+    start: float
+    end: float
+
+    @classmethod
+    def within(cls, duration: float, start: float | None, end: float | None) -> "Span":
+        span = cls(start or 0.0, duration if end is None else min(end, duration))
+        if span.start >= span.end - TICK:
+            raise BadClip(f"the clip starts at {span.start:g} s, but the file has {duration:g} s")
+        if span.seconds > MAX_SECONDS + TICK:
+            raise BadClip(
+                f"{span.seconds:.0f} s is over the limit of {MAX_SECONDS} s for one sign; "
+                "cut it with the start and end columns"
+            )
+        return span
+
+    @property
+    def seconds(self) -> float:
+        return self.end - self.start
+
+    def kept(self, times: Times) -> NDArray[np.intp]:
+        """Which of these frames belong to the clip, thinned to `MAX_FPS`."""
+        inside = np.flatnonzero((times >= self.start - TICK) & (times < self.end - TICK))
+        if not len(inside):
+            return np.searchsorted(times[1:], [self.start], side="right")
+        slots = np.floor((times[inside] - times[inside[0]] + TICK) * MAX_FPS)
+        if len(inside) <= 1.1 * MAX_FPS * self.seconds + 1:
+            return inside  # a phone's uneven 30 frames a second needs no thinning
+        return inside[np.unique(slots, return_index=True)[1]]
+
+    def track(self, values: Array, times: Times) -> Track:
+        return Track(values, (times - self.start).clip(0), self.seconds)
+
+
+def check_size(width: int, height: int) -> None:
+    if max(width, height) > MAX_SIDE:
+        raise BadClip(f"frames of {width}×{height} are over the limit of {MAX_SIDE} pixels a side")
+
+
+def scaled(width: int, height: int, longest: int | None, shortest: int | None) -> tuple[int, int]:
+    """The same shape with its long side at `longest`, or else its short side at `shortest`."""
+    factor = longest / max(width, height) if longest else (shortest or 0) / min(width, height) or 1
+    return max(1, round(width * factor)), max(1, round(height * factor))

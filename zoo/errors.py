@@ -1,0 +1,45 @@
+"""Mistakes that a user can fix, and the wording that they share."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from importlib import import_module
+from types import ModuleType
+
+_MOST_LISTED = 20
+
+
+class ZooError(Exception):
+    """A problem with the user's input. The command line prints it without a traceback."""
+
+
+class BadClip(ZooError):
+    """One clip cannot be used, while others may be fine."""
+
+
+def unknown(what: str, name: object, valid: Iterable[str]) -> str:
+    """Say that `name` is not a valid `what`, and offer the nearest names."""
+    names = sorted(valid)
+    if near := get_close_matches(str(name).lower(), names, n=3):
+        return f"unknown {what} '{name}'; did you mean {' or '.join(near)}?"
+    if not names:
+        return f"unknown {what} '{name}'; there are none to choose from"
+    more = ", …" if len(names) > _MOST_LISTED else ""
+    return f"unknown {what} '{name}'; choose from {', '.join(names[:_MOST_LISTED])}{more}"
+
+
+def listed(heading: str, problems: Sequence[str]) -> str:
+    """Several problems as one message, so that they can be fixed in one go."""
+    lines = [f"  - {problem}" for problem in problems[:_MOST_LISTED]]
+    if len(problems) > _MOST_LISTED:
+        lines.append(f"  … and {len(problems) - _MOST_LISTED} more")
+    return "\n".join([f"{heading}:", *lines])
+
+
+def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise ZooError(
+            f"{purpose} needs the '{extra}' extra ({error}). "
+            f'In the signzoo folder, run: pip install ".[{extra}]"'
+        ) from error

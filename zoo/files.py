@@ -1,0 +1,89 @@
+"""Where files live, and how they are written."""
+
+import csv
+import io
+import json
+import os
+import re
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_cache_path
+
+from zoo.errors import ZooError
+
+PathLike = str | os.PathLike[str]
+
+# Text that a spreadsheet would run as a formula, also behind apostrophes so that it round-trips.
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+def bundled(folder: str) -> Path:
+    """`recipes` or `checkpoints`: inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).parent
+    return package / folder if (package / folder).is_dir() else package.parent / folder
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("ZOO_CACHE") or user_cache_path("signzoo")).expanduser()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` only once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write(path: Path, content: str | bytes) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def to_json(value: Any) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ZooError(f"{path} is damaged: {error}") from error
+
+
+def write_csv(path: Path, rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> None:
+    """Write rows; text that looks like a formula gets the apostrophe that keeps it text."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(columns)
+    for row in rows:
+        cells = (row.get(column) for column in columns)
+        writer.writerow(f"'{c}" if isinstance(c, str) and _FORMULA.match(c) else c for c in cells)
+    write(path, text.getvalue())
+
+
+def unguarded(cell: str) -> str:
+    """The text that `write_csv` was given for this cell."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def natural_order(name: object) -> list[Any]:
+    """A sort key under which `frame2` comes before `frame10`."""
+    pieces = re.split(r"([0-9]+)", str(name))
+    return [[int(p) if i % 2 else p.casefold() for i, p in enumerate(pieces)], str(name)]
+
+
+def visible_children(folder: Path) -> list[Path]:
+    """A folder's entries in natural order, without what operating systems leave behind."""
+    litter = {"thumbs.db", "desktop.ini", "__macosx"}
+    names = (entry.name for entry in os.scandir(folder))
+    kept = (name for name in names if name[0] != "." and name.lower() not in litter)
+    return [folder / name for name in sorted(kept, key=natural_order)]

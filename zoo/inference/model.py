@@ -1,0 +1,89 @@
+"""A trained model, ready to name the sign in a clip."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from zoo.data.batches import distinct, sampled
+from zoo.data.clips import MODALITIES, Clip, with_habits
+from zoo.data.modality import modality_of
+from zoo.data.recording import Producers, Recording
+from zoo.errors import ZooError, unknown
+from zoo.files import PathLike
+from zoo.hub.model_file import Card, read_model
+from zoo.models.network import Network
+
+
+class Prediction(NamedTuple):
+    label: str
+    score: float
+
+
+class Model:
+    def __init__(self, network: Network, card: Card, device: str = "cpu") -> None:
+        self.network, self.card, self.device = network.to(device), card, device
+        self._feeds = distinct(network.feeds)
+        self._producers = Producers(card.recipe.producers)
+
+    @property
+    def labels(self) -> list[str]:
+        return self.card.labels
+
+    def predict(
+        self,
+        file: PathLike | Mapping[str, PathLike],
+        top: int = 5,
+        *,
+        size: tuple[int, int] | None = None,
+        layout: str | None = None,
+    ) -> list[Prediction]:
+        """The likeliest signs in one clip: a file, or one for each modality, as `{"rgb": …}`.
+
+        `size` is the (width, height) of the video that a bare keypoint array came from. It and
+        `layout` default to those of the training data.
+        """
+        if top < 1:
+            raise ZooError(f"top must be 1 or more, not {top}")
+        recording = Recording(self._clip(file, size, layout), self._producers)
+        tracks = {feed: feed.make(recording) for feed in self._feeds}
+        batch = sampled(self.network.feeds, [tracks], self.card.recipe.sampling)
+        with torch.inference_mode():
+            scores = self.network(batch.to(self.device))[0].softmax(0)
+        best = scores.sort(descending=True, stable=True)
+        return [
+            Prediction(self.labels[index], score)
+            for score, index in zip(best[0][:top].tolist(), best[1][:top].tolist(), strict=True)
+        ]
+
+    def _clip(
+        self,
+        file: PathLike | Mapping[str, PathLike],
+        size: tuple[int, int] | None,
+        layout: str | None,
+    ) -> Clip:
+        if isinstance(file, Mapping):
+            files = {modality: Path(path).expanduser() for modality, path in file.items()}
+        else:
+            path = Path(file).expanduser()
+            files = {self._modality(path): path}
+        for modality in files.keys() - MODALITIES:
+            raise ZooError(unknown("modality", modality, MODALITIES))
+        clip = Clip(",".join(map(str, files.values())), files, layout=layout)
+        if size:
+            clip = replace(clip, width=size[0], height=size[1])
+        return with_habits(clip, self.card.preprocessing)
+
+    def _modality(self, path: Path) -> str:
+        needs = {modality for feed in self._feeds for modality in feed.needs}
+        modality = modality_of(path)
+        # 8-bit depth video looks like any other, so a depth model takes it at its word.
+        reads_only_depth = needs == {"depth"} and "depth" not in self.card.recipe.producers
+        return "depth" if modality == "rgb" and reads_only_depth else modality
+
+
+def load(source: PathLike, device: str = "cpu") -> Model:
+    """Open a model file or a run folder."""
+    return Model(*read_model(source), device)

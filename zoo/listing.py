@@ -1,0 +1,53 @@
+"""What the zoo has to offer."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from zoo import registry
+from zoo.errors import ZooError, unknown
+from zoo.files import PathLike, bundled, natural_order
+
+
+def _recipes() -> list[dict[str, Any]]:
+    root = bundled("recipes")
+    return [
+        {
+            "name": path.relative_to(root).with_suffix("").as_posix(),
+            "description": yaml.safe_load(path.read_bytes())["description"],
+        }
+        for path in sorted(root.rglob("*.yaml"), key=natural_order)
+    ]
+
+
+def _components() -> list[dict[str, Any]]:
+    return [
+        {"name": part.name, "role": role, "kind": " ".join(part.kinds), "description": part.summary}
+        for role in registry.ROLES
+        for part in registry.components(role)
+    ]
+
+
+_SHELVES = {"recipes": _recipes, "components": _components}
+
+
+def available(what: str = "recipes") -> list[dict[str, Any]]:
+    if what not in _SHELVES:
+        raise ZooError(unknown("list", what, _SHELVES))
+    return _SHELVES[what]()
+
+
+def show(source: PathLike, overrides: tuple[str, ...] | list[str] = ()) -> str:
+    """YAML: a recipe with every default filled in, or a model's card."""
+    from zoo.recipe import load_recipe, recipe_yaml
+
+    path = Path(source).expanduser()
+    if not path.is_dir() and path.suffix != ".safetensors":
+        return recipe_yaml(load_recipe(source, overrides))
+    from zoo.hub.model_file import read_model
+
+    card = asdict(read_model(path)[1])
+    shown = {key: card[key] for key in ("labels", "provenance", "preprocessing", "recipe")}
+    return yaml.safe_dump(shown, allow_unicode=True, sort_keys=False)

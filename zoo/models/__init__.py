@@ -1,0 +1,1 @@
+"""Backbones, necks, fusion and heads, and the network that composes them."""

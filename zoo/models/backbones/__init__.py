@@ -1,0 +1,65 @@
+"""Backbones: from a view's sequence to features `(B, T, D)`, or to maps `(B, T, C, H, W)`."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from zoo.models.masks import each_frame
+
+# In input values.
+_CPU_CHUNK = 2**20
+_GPU_CHUNK = 2**25
+
+
+@dataclass(frozen=True)
+class Signal:
+    """What a backbone or neck is about to receive."""
+
+    shape: tuple[int, ...]
+    """Of one frame: `(C, H, W)`, `(D,)`, `(J, C)` or `(N, 3)`."""
+    joints: tuple[str, ...] = ()
+
+    @property
+    def width(self) -> int:
+        return math.prod(self.shape)
+
+
+class FrameBackbone(nn.Module):
+    """Treats each frame alone, which lets the output of its frozen layers be cached."""
+
+    def frozen_part(self, frames: Tensor) -> Tensor:
+        return frames
+
+    def trained_part(self, frames: Tensor) -> Tensor:
+        return frames
+
+    def frozen_layers(self) -> list[nn.Module]:
+        """The layers that `frozen_part` runs."""
+        return []
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        if self.training:
+            return each_frame(self.trained_part, self.frozen(x, mask), mask)
+        return each_frame(_in_chunks(lambda f: self.trained_part(self.frozen_part(f))), x, mask)
+
+    def frozen(self, x: Tensor, mask: Tensor) -> Tensor:
+        return each_frame(_in_chunks(self.frozen_part), x, mask) if self.frozen_layers() else x
+
+    def train(self, mode: bool = True) -> "FrameBackbone":
+        super().train(mode)
+        for layer in self.frozen_layers():
+            layer.eval()  # or its batch norms would go on learning
+        return self
+
+
+def _in_chunks(layers: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
+    """A few frames at a time bounds memory, and on a CPU keeps activations in its caches."""
+
+    def run(frames: Tensor) -> Tensor:
+        values = _CPU_CHUNK if frames.is_cpu else _GPU_CHUNK
+        return torch.cat([layers(c) for c in frames.split(max(1, values // frames[0].numel()))])
+
+    return run

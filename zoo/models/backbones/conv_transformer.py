@@ -1,0 +1,36 @@
+"""The default backbone for keypoints."""
+
+from torch import Tensor, nn
+
+from zoo.bounds import Count, Depth, Fraction, Layers
+from zoo.models.backbones import Signal
+from zoo.models.blocks import Convolution, FeedForward, SelfAttention
+
+
+class ConvTransformer(nn.Module):
+    """Convolutions read local movement and give order; attention relates distant moments."""
+
+    def __init__(
+        self,
+        signal: Signal,
+        width: Count = 128,
+        convolutions: Depth = 3,
+        kernel: Layers = 9,
+        attentions: Depth = 1,
+        heads: Layers = 4,
+        drop_path: Fraction = 0.1,
+    ) -> None:
+        super().__init__()
+        self.embed = nn.Sequential(nn.Linear(signal.width, width), nn.LayerNorm(width))
+        self.blocks = nn.ModuleList(
+            Convolution(width, kernel, drop_path) for _ in range(convolutions)
+        )
+        for _ in range(attentions):
+            self.blocks += [SelfAttention(width, heads, drop_path), FeedForward(width, drop_path)]
+        self.norm = nn.LayerNorm(width)
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        x = self.embed(x.flatten(2))
+        for block in self.blocks:
+            x = block(x, mask)
+        return self.norm(x)

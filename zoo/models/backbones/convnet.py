@@ -1,0 +1,36 @@
+"""A small CNN for images without texture, after Choutas et al., "PoTion"."""
+
+import torch
+from torch import Tensor, nn
+
+from zoo.bounds import Count, Fraction, Layers
+from zoo.models.backbones import FrameBackbone, Signal
+
+
+class ConvNet(FrameBackbone):
+    """`blocks` of `convs` 3×3 convolutions. Each block halves the size and doubles the filters."""
+
+    def __init__(
+        self,
+        signal: Signal,
+        blocks: Layers = 2,
+        convs: Layers = 2,
+        filters: Count = 128,
+        dropout: Fraction = 0.0,
+    ) -> None:
+        super().__init__()
+        self.layers = nn.Sequential()
+        channels = signal.shape[0]
+        for block in range(blocks):
+            for index in range(convs):
+                width, stride = filters * 2**block, 1 if index else 2
+                convolution = nn.Conv2d(channels, width, 3, stride, padding=1, bias=False)
+                nn.init.xavier_uniform_(convolution.weight)
+                self.layers.extend(
+                    [convolution, nn.Dropout(dropout), nn.BatchNorm2d(width), nn.ReLU(inplace=True)]
+                )
+                channels = width
+        self.layers.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def trained_part(self, frames: Tensor) -> Tensor:
+        return self.layers(frames.contiguous(memory_format=torch.channels_last))

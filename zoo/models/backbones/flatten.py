@@ -1,0 +1,13 @@
+"""No backbone at all, for heads that read keypoints directly."""
+
+from torch import Tensor, nn
+
+from zoo.models.backbones import Signal
+
+
+class Flatten(nn.Module):
+    def __init__(self, signal: Signal) -> None:
+        super().__init__()
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        return x.flatten(2)

@@ -1,0 +1,196 @@
+"""Any timm network as a per-frame backbone."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Annotated, Any
+
+import torch
+from torch import Tensor, nn
+
+from zoo.bounds import Bounds, Depth
+from zoo.errors import ZooError, unknown
+from zoo.models.backbones import FrameBackbone, Signal
+
+
+class Timm(FrameBackbone):
+    """Gives the feature maps of timm's `model`: its last ones, or those of `stage`.
+
+    `train_last` trains only that many of the last convolutions (or, in a transformer, linear
+    layers), rounded up to whole blocks. 0 freezes the network, and None trains all of it.
+    """
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(
+        self,
+        signal: Signal,
+        model: str = "resnet18.a1_in1k",
+        pretrained: bool = True,
+        train_last: Depth | None = None,
+        stage: Annotated[int, Bounds(-8, 8)] | None = None,
+    ) -> None:
+        super().__init__()
+        self.network = _created(model, signal, pretrained, stage)
+        for name in ("mean", "std"):
+            known = self.network.pretrained_cfg.get(name, ())
+            value = known if len(known) == signal.shape[0] else [float(name == "std")]
+            self.register_buffer(name, torch.tensor(value).view(-1, 1, 1), persistent=False)
+        self._layout = str(getattr(self.network, "output_fmt", "NCHW"))
+        self._partly_frozen = False
+
+        example = torch.zeros(1, *signal.shape)
+        self.network.eval()
+        self._drop_unused_layers(example)
+        chain = self._trace(example)
+        first = _first_to_train([block for block, _ in chain], train_last)
+        # Plain lists, so that parameters keep their names whatever `train_last` is.
+        self._frozen = [block for block, _ in chain[:first]]
+        self._trained = [block for block, _ in chain[first:]]
+        if self._frozen:
+            self.network.requires_grad_(False)
+            for block in self._trained:
+                block.requires_grad_(True)
+        self._partly_frozen = bool(self._frozen and self._trained)
+        if self._partly_frozen and not all(feeds_next for _, feeds_next in chain[first:]):
+            raise ValueError(
+                f"the last layers of {model} do not run in a row; use train_last 0 or null"
+            )
+        self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.train()
+
+    def frozen_layers(self) -> list[nn.Module]:
+        return self._frozen if self._trained else [self.network]
+
+    def frozen_part(self, frames: Tensor) -> Tensor:
+        if not self._frozen:
+            return frames
+        if not self._trained:
+            return self._as_maps(self._run(frames))
+        reached: list[Tensor] = []
+
+        def stop(_block: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+            reached.append(inputs[0])
+            raise _Reached
+
+        with self._trained[0].register_forward_pre_hook(stop), suppress(_Reached):
+            self._run(frames)
+        return reached[0]
+
+    def trained_part(self, frames: Tensor) -> Tensor:
+        if not self._frozen:
+            return self._as_maps(self._run(frames))
+        if not self._trained:
+            return frames
+        for block in self._trained:
+            frames = block(frames)
+        return self._as_maps(frames)
+
+    def _run(self, frames: Tensor) -> Tensor:
+        frames = frames.contiguous(memory_format=torch.channels_last)
+        output = getattr(self.network, "forward_features", self.network)(
+            (frames - self.mean) / self.std
+        )
+        return output[-1] if isinstance(output, list) else output
+
+    def _as_maps(self, output: Tensor) -> Tensor:
+        if output.ndim == 4:
+            return output.permute(0, 3, 1, 2) if self._layout.endswith("NHWC") else output
+        tokens = output.view(len(output), -1, output.shape[-1])
+        patches = tokens[:, getattr(self.network, "num_prefix_tokens", 0) :].transpose(1, 2)
+        side = round(patches.shape[2] ** 0.5)
+        return patches.unflatten(2, (side, side) if side**2 == patches.shape[2] else (-1, 1))
+
+    def _drop_unused_layers(self, example: Tensor) -> None:
+        """Leftovers of the classifier would bloat model files, and DDP refuses them."""
+        with torch.enable_grad():
+            self._run(example).sum().backward()
+        for name, child in list(self.network.named_children()):
+            gradients = [parameter.grad for parameter in child.parameters()]
+            if gradients and all(gradient is None for gradient in gradients):
+                setattr(self.network, name, nn.Identity())
+        self.network.zero_grad()
+
+    def _trace(self, example: Tensor) -> list[tuple[nn.Module, bool]]:
+        """The blocks in running order, each with whether its output is what the next one gets."""
+        calls: list[tuple[nn.Module, tuple[Tensor, ...], Tensor]] = []
+        hooks = [
+            block.register_forward_hook(lambda *call: calls.append(call))  # type: ignore[arg-type]
+            for block in _blocks(getattr(self.network, "model", self.network))
+        ]
+        with torch.no_grad():
+            final = self._run(example)
+        for hook in hooks:
+            hook.remove()
+        following = [inputs for _, inputs, _ in calls[1:]] + [(final,)]
+        return [
+            (block, len(inputs) == 1 and inputs[0] is output)
+            for (block, _, output), inputs in zip(calls, following, strict=True)
+        ]
+
+
+class _Reached(Exception):
+    """Ends a forward pass where the frozen layers do."""
+
+
+def _blocks(module: nn.Module) -> Iterator[nn.Module]:
+    for child in module.children():
+        if type(child) in (nn.Sequential, nn.ModuleList):
+            yield from _blocks(child)
+        else:
+            yield child
+
+
+def _first_to_train(blocks: list[nn.Module], train_last: int | None) -> int:
+    if train_last is None:
+        return 0
+    first = len(blocks)
+    while first and train_last > 0:
+        first -= 1
+        train_last -= sum(isinstance(m, nn.Conv2d | nn.Linear) for m in blocks[first].modules())
+    return first
+
+
+def _created(model: str, signal: Signal, pretrained: bool, stage: int | None) -> Any:
+    import timm
+
+    # This also refuses timm's `hf-hub:` and `local-dir:` forms, which a model file could abuse.
+    if ":" in model or not timm.is_model(model):
+        raise ValueError(unknown("timm model", model, timm.list_models()))
+    try:
+        settings = timm.get_pretrained_cfg(model)
+    except RuntimeError as error:
+        tagged = timm.list_pretrained(model.partition(".")[0] + ".*")
+        raise ValueError(unknown("timm model", model, tagged)) from error
+    options: dict[str, Any] = {"in_chans": signal.shape[0]}
+    if settings and settings.fixed_input_size:
+        options["img_size"] = signal.shape[1:]
+    options |= (
+        {"num_classes": 0} if stage is None else {"features_only": True, "out_indices": (stage,)}
+    )
+    if pretrained:
+        options["pretrained_cfg_overlay"] = {
+            "file": _weights(model, settings),
+            "custom_load": False,
+        }
+    return timm.create_model(model, pretrained=pretrained, **options)
+
+
+def _weights(model: str, settings: Any) -> str:
+    """The safetensors file, never timm's fallback to a pickle; from the cache without a request."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    if not (settings and settings.hf_hub_id):
+        raise ValueError(f"timm has no weights for {model}; set pretrained=false to start without")
+    repository, _, revision = settings.hf_hub_id.partition("@")
+    cached = try_to_load_from_cache(repository, "model.safetensors", revision=revision or None)
+    if isinstance(cached, str):
+        return cached
+    try:
+        return hf_hub_download(repository, "model.safetensors", revision=revision or None)
+    except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
+        raise ZooError(
+            f"cannot download the weights of {model} from huggingface.co/{repository} "
+            f"({type(error).__name__}). Run `zoo prepare` with this recipe on a machine with a "
+            "connection, or set the backbone's pretrained=false to start from random weights"
+        ) from error

@@ -1,0 +1,64 @@
+"""Residual blocks over time, `(B, T, D)` to `(B, T, D)`."""
+
+from einops import rearrange
+from torch import Tensor, nn
+from torch.nn import functional
+
+from zoo.models.masks import zeroed
+
+
+class Residual(nn.Module):
+    """Adds `branch`, which training skips for a `drop` share of the clips."""
+
+    def __init__(self, width: int, drop: float) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.drop = drop
+
+    def branch(self, x: Tensor, mask: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        kept = functional.dropout(x.new_ones(x.shape[0], 1, 1), self.drop, self.training)
+        return x.addcmul(self.branch(self.norm(x), mask), kept)
+
+
+class Convolution(Residual):
+    """A gated, depthwise convolution over time, as in Gulati et al., "Conformer"."""
+
+    def __init__(self, width: int, kernel: int, drop: float) -> None:
+        super().__init__(width, drop)
+        self.expand = nn.Linear(width, 2 * width)
+        # 2D, because that has a channels-last kernel, and `(B, T, D)` already is channels-last.
+        self.mix = nn.Conv2d(width, width, (1, kernel), padding=(0, kernel // 2), groups=width)
+        self.project = nn.Linear(width, width)
+
+    def branch(self, x: Tensor, mask: Tensor) -> Tensor:
+        gated = zeroed(functional.glu(self.expand(x)), mask)
+        mixed = self.mix(gated[:, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        return self.project(functional.silu(mixed[:, 0, : x.shape[1]]))
+
+
+class SelfAttention(Residual):
+    def __init__(self, width: int, heads: int, drop: float) -> None:
+        super().__init__(width, drop)
+        if width % heads:
+            raise ValueError(f"the width, {width}, must be a multiple of the {heads} heads")
+        self.heads = heads
+        self.expand = nn.Linear(width, 3 * width)
+        self.project = nn.Linear(width, width)
+
+    def branch(self, x: Tensor, mask: Tensor) -> Tensor:
+        query, key, value = rearrange(self.expand(x), "b t (n h d) -> n b h t d", n=3, h=self.heads)
+        attended = functional.scaled_dot_product_attention(query, key, value, mask[:, None, None])
+        return self.project(rearrange(attended, "b h t d -> b t (h d)"))
+
+
+class FeedForward(Residual):
+    def __init__(self, width: int, drop: float) -> None:
+        super().__init__(width, drop)
+        self.expand = nn.Linear(width, 2 * width)
+        self.project = nn.Linear(2 * width, width)
+
+    def branch(self, x: Tensor, mask: Tensor) -> Tensor:
+        return self.project(functional.silu(self.expand(x)))

@@ -1,0 +1,1 @@
+"""Heads: from features `(B, T, D)` and their mask to one vector a clip, `(B, D)`."""

@@ -1,0 +1,45 @@
+"""Recurrent heads. They run on padded clips, because packed sequences cannot be exported."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from zoo.bounds import Count, Layers
+from zoo.models.heads.pooling import Pool, Readout
+from zoo.models.masks import last_frame, reversed_clips
+
+
+class Recurrent(nn.Module):
+    layer: Callable[..., nn.Module]
+
+    def __init__(
+        self,
+        width: int,
+        hidden: Count = 256,
+        layers: Layers = 1,
+        bidirectional: bool = False,
+        pool: Readout = "last",
+    ) -> None:
+        super().__init__()
+        directions = 1 + bidirectional
+        self.layers = nn.ModuleList(
+            nn.ModuleList(self.layer(size, hidden, batch_first=True) for _ in range(directions))
+            for size in [width] + [hidden * directions] * (layers - 1)
+        )
+        self.readout = None if pool == "last" else Pool(hidden * directions, pool)
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        for forwards, *backwards in self.layers:  # type: ignore[misc]
+            # Padding comes last in either direction, so it never reaches a real frame's state.
+            runs = [forwards(x)[0], *(layer(reversed_clips(x, mask))[0] for layer in backwards)]
+            x = torch.cat([runs[0], *(reversed_clips(run, mask) for run in runs[1:])], 2)
+        return self.readout(x, mask) if self.readout else last_frame(torch.cat(runs, 2), mask)
+
+
+class LSTM(Recurrent):
+    layer = nn.LSTM
+
+
+class GRU(Recurrent):
+    layer = nn.GRU

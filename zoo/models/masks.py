@@ -1,0 +1,32 @@
+"""Operations over `(B, T, …)` that padding cannot influence."""
+
+from collections.abc import Callable
+
+from torch import Tensor
+
+
+def zeroed(x: Tensor, mask: Tensor) -> Tensor:
+    return x.masked_fill(~mask.view(*mask.shape, *[1] * (x.ndim - 2)), 0)
+
+
+def masked_mean(x: Tensor, mask: Tensor) -> Tensor:
+    return zeroed(x, mask).sum(1) / mask.sum(1).view(-1, *[1] * (x.ndim - 2))
+
+
+def each_frame(layers: Callable[[Tensor], Tensor], x: Tensor, mask: Tensor) -> Tensor:
+    """Apply per-frame layers to the real frames only, so that padding stays out of batch norms."""
+    if mask.is_meta or mask.all():
+        return layers(x.flatten(0, 1)).unflatten(0, mask.shape)
+    real = layers(x[mask])
+    return real.new_zeros(*mask.shape, *real.shape[1:]).index_put((mask,), real)
+
+
+def last_frame(x: Tensor, mask: Tensor) -> Tensor:
+    last = mask.sum(1) - 1
+    return x.gather(1, last.view(-1, 1, 1).expand(-1, 1, x.shape[2])).squeeze(1)
+
+
+def reversed_clips(x: Tensor, mask: Tensor) -> Tensor:
+    """Reverse each clip's real frames, so that its padding still comes last."""
+    order = mask.sum(1, keepdim=True) - mask.cumsum(1)
+    return x.gather(1, order[..., None].expand_as(x))

@@ -1,0 +1,1 @@
+"""Keypoints: layouts, the common skeleton, normalisation and extraction."""

@@ -1,0 +1,42 @@
+"""Batched operations on poses of shape `(B, T, J, 4)`. Missing points stay NaN throughout."""
+
+import torch
+from torch import Tensor
+
+from zoo.pose.skeleton import HAND, INDEX, MIRRORED, SIDES, indices
+
+# Root to middle knuckle, in shoulder widths.
+_PALM = 0.25
+_TINY = 1e-6
+
+
+def mirrored(pose: Tensor, which: Tensor) -> Tensor:
+    """Flip the clips marked in `which`, swapping left and right joints as a mirror does."""
+    flipped = pose[:, :, MIRRORED[: pose.shape[2]]] * pose.new_tensor([-1, 1, 1, 1])
+    return torch.where(which[:, None, None, None], flipped, pose)
+
+
+def without_padding(pose: Tensor, mask: Tensor) -> Tensor:
+    return pose.masked_fill(~mask[:, :, None, None], torch.nan)
+
+
+def hand_size(points: Tensor) -> Tensor:
+    """The mean palm length of each clip, `(B,)`; NaN where no hand shows."""
+    roots = points[:, :, [INDEX[HAND[side][0]] for side in SIDES]]
+    knuckles = points[:, :, indices(f"{side}_middle1" for side in SIDES)]
+    return (roots - knuckles).norm(dim=-1).nanmean((1, 2))
+
+
+def normalised(pose: Tensor) -> Tensor:
+    """Positions `(B, T, J, 3)` in shoulder widths from the clip's mean shoulder centre.
+
+    Without shoulders, the points' own centre and the size of the hands take their place.
+    """
+    points = pose[..., :3]
+    left, right = (points[:, :, INDEX[f"{side}_shoulder"]] for side in SIDES)
+    centre = ((left + right) / 2).nanmean(1)
+    centre = torch.where(centre.isnan(), points.nanmean((1, 2)), centre)
+    scale = (left - right).norm(dim=-1).nanmean(1)
+    for fallback in (hand_size(points) / _PALM, torch.ones_like(scale)):
+        scale = torch.where(scale > _TINY, scale, fallback)
+    return (points - centre[:, None, None]) / scale[:, None, None, None]

@@ -1,0 +1,7 @@
+"""Recipes: typed descriptions of a model and its training."""
+
+from zoo.recipe.loading import load_recipe, recipe_names, recipe_yaml
+from zoo.recipe.resolving import resolve, stages_of
+from zoo.recipe.schema import Recipe
+
+__all__ = ["Recipe", "load_recipe", "recipe_names", "recipe_yaml", "resolve", "stages_of"]

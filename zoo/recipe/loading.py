@@ -1,0 +1,58 @@
+"""Find and read recipe files."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import yaml
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from zoo.errors import ZooError, unknown
+from zoo.files import PathLike, bundled, natural_order
+from zoo.recipe.merging import Tree, merged, overridden
+from zoo.recipe.resolving import resolve
+from zoo.recipe.schema import Recipe
+
+
+def recipe_names() -> list[str]:
+    root = bundled("recipes")
+    names = (path.relative_to(root).with_suffix("").as_posix() for path in root.rglob("*.yaml"))
+    return sorted(names, key=natural_order)
+
+
+def load_recipe(source: PathLike, overrides: Sequence[str] = ()) -> Recipe:
+    """The recipe with this name or path, checked, and with every default filled in."""
+    return resolve(overridden(_read(_locate(str(source), Path())), overrides), str(source))
+
+
+def recipe_yaml(recipe: Recipe) -> str:
+    return OmegaConf.to_yaml(asdict(recipe))
+
+
+def _locate(source: str, beside: Path) -> Path:
+    path = beside / Path(source).expanduser()
+    if source in recipe_names():
+        return bundled("recipes") / f"{source}.yaml"
+    if path.is_file():
+        return path
+    if path.suffix.lower() in (".yaml", ".yml"):
+        raise ZooError(f"{path}: no such recipe file")
+    raise ZooError(unknown("recipe", source, recipe_names()))
+
+
+def _read(path: Path, heirs: tuple[Path, ...] = ()) -> Tree:
+    if path.resolve() in heirs:
+        raise ZooError(f"{path}: the recipe inherits from itself")
+    try:
+        own: Any = OmegaConf.to_container(OmegaConf.load(path), resolve=False)
+    except (yaml.YAMLError, OmegaConfBaseException, UnicodeError, OSError) as error:
+        raise ZooError(f"{path} is not a valid YAML recipe: {error}") from error
+    if not isinstance(own, dict):
+        raise ZooError(f"{path}: a recipe is a mapping; `zoo show pose/default` prints one")
+    bases = own.pop("base", [])
+    tree: Tree = {}
+    for base in bases if isinstance(bases, list) else [bases]:
+        tree = merged(tree, _read(_locate(str(base), path.parent), (*heirs, path.resolve())))
+    return merged(tree, own)

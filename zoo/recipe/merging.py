@@ -1,0 +1,70 @@
+"""Lay one partial recipe over another."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import yaml
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from zoo.errors import ZooError
+from zoo.registry import ROLES
+
+Tree = dict[str, Any]
+
+
+def merged(base: Tree, changes: Tree, parent: str = "") -> Tree:
+    """A deep merge in which a part that changes its name leaves its old options behind."""
+    result = dict(base)
+    for key, new in changes.items():
+        is_part = parent == "producers" or (key in ROLES and parent != "streams")
+        if is_part and isinstance(new, str):
+            new = {"name": new}
+        if new is None and parent in ("streams", "producers"):
+            result.pop(key, None)
+        elif isinstance(new, dict):
+            old = result.get(key)
+            if not isinstance(old, dict) or new.get("name", old.get("name")) != old.get(
+                "name", new.get("name")
+            ):
+                old = {}
+            result[key] = merged(old, new, key)
+        else:
+            result[key] = new
+    return result
+
+
+def overridden(tree: Tree, overrides: Sequence[str]) -> Tree:
+    parsed = [_parse(override) for override in overrides]
+    # Short paths first, so that `head.hidden=64 head=gru` means what `head=gru head.hidden=64` does.
+    for path, value in sorted(parsed, key=lambda pair: len(pair[0]) - (pair[0][-1] == "name")):
+        stages = list(tree.get("stages") or [])
+        if path[0] == "stages" and len(path) > 2:
+            if not (path[1].isdecimal() and int(path[1]) < len(stages)):
+                raise ZooError(f"{'.'.join(path)}: the recipe has {len(stages)} earlier stages")
+            stages[int(path[1])] = merged(stages[int(path[1])], _nested(path[2:], value))
+            tree = {**tree, "stages": stages}
+            continue
+        if path[0] == "train" and stages:
+            tree = {**tree, "stages": [merged(stage, _nested(path, value)) for stage in stages]}
+        every_stream = path[:2] == ["streams", "*"]
+        for name in list(tree.get("streams") or {}) if every_stream else [None]:
+            target = [path[0], name, *path[2:]] if name else path
+            tree = merged(tree, _nested(target, value))
+    return tree
+
+
+def _parse(override: str) -> tuple[list[str], Any]:
+    key, equals, text = override.partition("=")
+    path = key.strip().split(".")
+    if not equals or not all(path):
+        raise ZooError(f"'{override}' is not an override; write key=value, as in train.epochs=10")
+    try:
+        parsed: Any = OmegaConf.to_container(OmegaConf.from_dotlist([f"value={text}"]))
+    except (yaml.YAMLError, OmegaConfBaseException) as error:
+        raise ZooError(f"cannot read the value in '{override}'; it must be valid YAML") from error
+    return path, parsed["value"]
+
+
+def _nested(path: Sequence[str], value: Any) -> Any:
+    return {path[0]: _nested(path[1:], value)} if path else value

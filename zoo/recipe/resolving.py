@@ -1,0 +1,99 @@
+"""Turn a plain tree into a checked `Recipe`, reporting all of its mistakes at once."""
+
+from dataclasses import asdict
+from typing import Any
+
+from zoo import registry
+from zoo.errors import ZooError, listed
+from zoo.recipe.merging import Tree, merged
+from zoo.recipe.options import checked
+from zoo.recipe.schema import Part, Recipe, Sampling, Stream, Training
+
+
+def resolve(tree: Tree, name: str) -> Recipe:
+    if "${" in repr(tree):
+        # Interpolation would let a shared recipe or model file read the environment.
+        raise ZooError(f"{name}: recipes do not support ${{…}}; write the value itself")
+    problems: list[str] = []
+    values = checked(Recipe, merged(asdict(Recipe({})), tree), "", problems)
+    for role in ("fusion", "head", "objective"):
+        values[role] = _part(role, values[role], role, problems)
+    values["streams"] = {
+        key: _stream(node, f"streams.{key}", problems)
+        for key, node in _mapping(values["streams"], "streams", problems).items()
+    }
+    if not values["streams"]:
+        problems.append("streams: a recipe needs at least one, with a view and a backbone")
+    values["producers"] = {
+        modality: _producer(node, modality, problems)
+        for modality, node in _mapping(values["producers"], "producers", problems).items()
+    }
+    for key, section in (("sampling", Sampling), ("train", Training)):
+        node = _mapping(values[key], key, problems)
+        values[key] = section(**checked(section, node, f"{key}.", problems))
+    _mapping(values["trainer"], "trainer", problems)
+    for index, stage in enumerate(values.get("stages", ())):
+        _mapping(stage, f"stages.{index}", problems)
+    if problems:
+        raise ZooError(listed(f"the recipe {name} cannot be used", problems))
+    recipe = Recipe(**values)
+    stages_of(recipe, name)
+    return recipe
+
+
+def stages_of(recipe: Recipe, name: str = "") -> list[Recipe]:
+    """What trains, in order: each earlier stage as a recipe of its own, then `recipe`."""
+    earlier = [
+        resolve({**merged(asdict(recipe), stage), "stages": []}, f"{name} (stages.{index})")
+        for index, stage in enumerate(recipe.stages)
+    ]
+    return [*earlier, recipe]
+
+
+def _mapping(node: Any, where: str, problems: list[str]) -> Tree:
+    if isinstance(node, dict):
+        return node
+    problems.append(f"{where}: expected keys and values, not {node!r}")
+    return {}
+
+
+def _part(role: str, node: Any, where: str, problems: list[str]) -> Part:
+    if not isinstance(node, dict) or not isinstance(node.get("name"), str):
+        names = ", ".join(component.name for component in registry.components(role))
+        problems.append(f"{where}: name a {role}, one of {names}")
+        return {}
+    try:
+        builder = registry.find(role, node["name"]).builder
+    except ZooError as error:
+        problems.append(f"{where}: {error}")
+        return {}
+    options = {key: value for key, value in node.items() if key != "name"}
+    given = registry.ROLES[role]
+    return {"name": node["name"], **checked(builder, options, f"{where}.", problems, given)}
+
+
+def _producer(node: Any, modality: str, problems: list[str]) -> Part:
+    part = _part("producer", node, f"producers.{modality}", problems)
+    if part and modality not in (kinds := registry.find("producer", part["name"]).kinds):
+        problems.append(f"producers.{modality}: '{part['name']}' makes {' and '.join(kinds)}")
+    return part
+
+
+def _stream(node: Any, where: str, problems: list[str]) -> Stream | None:
+    if not where.partition(".")[2].isidentifier():
+        problems.append(f"{where}: name a stream with letters, digits and underscores")
+    values = checked(Stream, _mapping(node, where, problems), f"{where}.", problems)
+    if not {"view", "backbone"} <= values.keys():
+        return None
+    roles = ["view", "backbone"] + ["neck"] * (values["neck"] is not None)
+    values |= {role: _part(role, values[role], f"{where}.{role}", problems) for role in roles}
+    if values["view"]:
+        kind = registry.find("view", values["view"]["name"]).kinds[0]
+        for role in roles[1:]:
+            fitting = [part.name for part in registry.components(role) if kind in part.kinds]
+            if values[role] and values[role]["name"] not in fitting:
+                problems.append(
+                    f"{where}.{role}: '{values[role]['name']}' does not take the {kind} that "
+                    f"the view '{values['view']['name']}' gives; use {' or '.join(fitting) or 'null'}"
+                )
+    return Stream(**values)

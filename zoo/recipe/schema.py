@@ -1,0 +1,75 @@
+"""Every key that a recipe can have, with its type and default."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from zoo.bounds import Amount, Bounds, Count, Fraction, Positive
+
+Part = dict[str, Any]
+"""A registered part as `{name: …, option: …}`. A bare name is short for `{name: …}`."""
+
+
+@dataclass
+class Stream:
+    view: Part
+    backbone: Part
+    neck: Part | None = None
+
+
+@dataclass
+class Sampling:
+    """Which moments of a clip a model sees. Random choices apply to training only."""
+
+    frames: Count | None = 16
+    """Evenly spaced in time. With None, clips keep their length, up to `fps` and `max_frames`."""
+    fps: Positive = 30.0
+    max_frames: Count = 256
+    jitter: Fraction = 0.0
+    """How far each sample may move within its own stretch of the clip."""
+    trim: Annotated[float, Bounds(0, 0.45)] = 0.0
+    """The most that is cut from each end, as a share of the clip."""
+    warp: Fraction = 0.0
+    """How much parts of the clip speed up or slow down."""
+    mirror: Fraction = 0.0
+    """The chance of a mirror image, in all streams together."""
+
+
+@dataclass
+class Training:
+    epochs: Annotated[int, Bounds(1, 1_000_000)] | None = None
+    """With None, as many as make `steps` updates, and at least `min_epochs`."""
+    steps: Annotated[int, Bounds(1, 10**9)] = 1000
+    min_epochs: Count = 20
+    batch_size: Count = 32
+    lr: Positive = 1e-3
+    optimizer: Literal["adamw", "adam"] = "adamw"
+    weight_decay: Amount = 0.0
+    schedule: Literal["cosine", "constant"] = "cosine"
+    warmup: Fraction = 0.1
+    keep: Literal["best", "last"] = "best"
+    """`best` is by validation top-1. Without validation clips the last epoch is kept."""
+    cache_gb: Amount = 20.0
+    """Disk for the features of frozen layers. 0 turns that cache off."""
+    cache_density: Annotated[float, Bounds(1, 64)] = 1.5
+    """Frames cached for each one sampled, which leaves room for random sampling in time."""
+    workers: Annotated[int, Bounds(0, 256)] | None = None
+
+
+@dataclass
+class Recipe:
+    streams: dict[str, Stream]
+    description: str = ""
+    fusion: Part = field(default_factory=lambda: {"name": "concat"})
+    head: Part = field(default_factory=lambda: {"name": "pool"})
+    dropout: Fraction = 0.0
+    """Applied before the head and before the classifier."""
+    objective: Part = field(default_factory=lambda: {"name": "clip"})
+    producers: dict[str, Part] = field(default_factory=dict)
+    """Modalities to derive from RGB, even where the data has its own."""
+    sampling: Sampling = field(default_factory=Sampling)
+    train: Training = field(default_factory=Training)
+    trainer: dict[str, Any] = field(default_factory=dict)
+    """Arguments for Lightning's `Trainer`."""
+    stages: list[dict[str, Any]] = field(default_factory=list)
+    """Changes to this recipe that train before it, each from the last one's weights."""
+    seed: Annotated[int, Bounds(0, 2**32 - 1)] = 0

@@ -1,0 +1,84 @@
+"""Write generated clips and their table."""
+
+import io
+from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+
+from zoo.data.track import Array
+from zoo.files import PathLike, replacing, write, write_csv
+from zoo.pose.layouts import LAYOUTS
+from zoo.progress import in_parallel
+from zoo.synthetic.drawing import Signer, draw
+from zoo.synthetic.motion import SIGNS, perform
+
+FPS = 15
+
+
+def generate(
+    folder: PathLike,
+    signs: int = len(SIGNS),
+    signers: int = 8,
+    takes: int = 3,
+    size: tuple[int, int] = (128, 96),
+    seed: int = 0,
+) -> Path:
+    """Write every signer's takes of every sign in all three modalities, and return the table."""
+    root = Path(folder)
+
+    def record(which: tuple[int, int, int]) -> dict[str, Any]:
+        person, sign, take = which
+        signer = Signer.random(np.random.default_rng((seed, person)))
+        random = np.random.default_rng((seed, *which, 1))
+        label, frames = list(SIGNS)[sign], round(1.3 * FPS * signer.pace * random.uniform(0.9, 1.1))
+        joints = {
+            n: signer.project(p, size) for n, p in perform(SIGNS[label], frames, random).items()
+        }
+        drawn = [draw(signer, {n: p[t] for n, p in joints.items()}, size) for t in range(frames)]
+        stem = f"signer{person + 1}/{label}/take{take + 1}"
+        row = {"rgb": f"rgb/{stem}.mp4", "depth": f"depth/{stem}.mkv", "pose": f"pose/{stem}.npy"}
+        write_video(root / row["rgb"], [picture for picture, _ in drawn])
+        write_video(root / row["depth"], [depth for _, depth in drawn], "ffv1", "gray16le")
+        write(root / row["pose"], _tracked(joints, size, random))
+        details = {"width": size[0], "height": size[1], "fps": FPS}
+        return {**row, "label": label, "signer": f"signer{person + 1}", **details}
+
+    clips = list(product(range(signers), range(signs), range(takes)))
+    rows = in_parallel(record, clips, "Drawing synthetic clips")
+    write_csv(root / "clips.csv", rows, list(rows[0]))
+    return root / "clips.csv"
+
+
+def write_video(
+    path: Path,
+    frames: Sequence[Array],
+    codec: str = "libx264",
+    pixels: str = "yuv420p",
+    fps: int = FPS,
+) -> None:
+    # Bit-exact, so that generating again gives the same files, and the same keys in the store.
+    with replacing(path) as scratch, av.open(scratch, "w", options={"fflags": "+bitexact"}) as file:
+        stream: Any = file.add_stream(codec, fps)
+        stream.height, stream.width = frames[0].shape[:2]
+        stream.pix_fmt, stream.thread_count = pixels, 1
+        for frame in frames:
+            source = "rgb24" if frame.ndim == 3 else pixels
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(frame, source)))
+        file.mux(stream.encode())
+
+
+def _tracked(joints: dict[str, Array], size: tuple[int, int], random: np.random.Generator) -> bytes:
+    """The joints as MediaPipe would save them, with a tracker's noise."""
+    absent = np.full_like(joints["nose"], np.nan)
+    points = np.stack([joints.get(name, absent) for name in LAYOUTS["mediapipe"].joints], 1)[
+        ..., :2
+    ]
+    file = io.BytesIO()
+    np.save(
+        file, ((points + random.normal(0, 0.003 * size[1], points.shape)) / size).astype(np.float32)
+    )
+    return file.getvalue()

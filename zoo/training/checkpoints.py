@@ -1,0 +1,73 @@
+"""Checkpoints for resuming: written whole or not at all, and never pickled."""
+
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+import torch
+from pytorch_lightning import Trainer
+from pytorch_lightning.callbacks import Checkpoint
+from pytorch_lightning.plugins import CheckpointIO
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+
+from zoo.errors import ZooError
+from zoo.files import write
+
+# Saving may take this share of the training time, at most.
+_TIME_FOR_SAVING = 0.03
+
+
+class SafeCheckpoints(CheckpointIO):
+    """Tensors go in a safetensors file, and the tree around them in its metadata."""
+
+    def save_checkpoint(self, checkpoint: Any, path: Any, storage_options: Any = None) -> None:
+        tensors: dict[str, torch.Tensor] = {}
+        tree = json.dumps(_packed(checkpoint, tensors))
+        write(Path(path), save(tensors, {"tree": tree}))
+
+    def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> Any:
+        try:
+            with safe_open(path, "pt") as file:
+                return _unpacked(json.loads(file.metadata()["tree"]), file)
+        except (SafetensorError, KeyError, TypeError, ValueError) as error:
+            raise ZooError(f"{path} is damaged; delete it to train again from the start") from error
+
+    def remove_checkpoint(self, path: Any) -> None:
+        Path(path).unlink(missing_ok=True)
+
+
+class SaveForResuming(Checkpoint):
+    """Saves after an epoch, except where epochs are so short that saving would slow training."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._due = path, 0.0
+
+    def on_train_epoch_end(self, trainer: Trainer, module: Any) -> None:
+        started = time.perf_counter()
+        if trainer.strategy.broadcast(started >= self._due):
+            trainer.save_checkpoint(self.path, weights_only=False)
+            self._due = started + (time.perf_counter() - started) / _TIME_FOR_SAVING
+
+
+def _packed(node: Any, tensors: dict[str, torch.Tensor]) -> Any:
+    if isinstance(node, torch.Tensor):
+        # Optimiser state must come back in its parameter's memory layout, so store it as it lies.
+        order = sorted(range(node.ndim), key=lambda axis: -node.stride(axis))
+        tensors[name := str(len(tensors))] = node.detach().permute(order).contiguous().cpu().clone()
+        return {"tensor": name, "order": order}
+    if isinstance(node, dict):
+        return {"items": [[key, _packed(value, tensors)] for key, value in node.items()]}
+    return [_packed(item, tensors) for item in node] if isinstance(node, list | tuple) else node
+
+
+def _unpacked(node: Any, file: Any) -> Any:
+    if isinstance(node, list):
+        return [_unpacked(item, file) for item in node]
+    if not isinstance(node, dict):
+        return node
+    if "tensor" in node:
+        axes = [node["order"].index(axis) for axis in range(len(node["order"]))]
+        return file.get_tensor(node["tensor"]).permute(axes).clone()
+    return {key: _unpacked(value, file) for key, value in node["items"]}

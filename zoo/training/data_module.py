@@ -1,0 +1,97 @@
+"""The `LightningDataModule`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+from pytorch_lightning import LightningDataModule, Trainer
+from torch.utils.data import DataLoader
+
+from zoo.data.clips import SPLITS
+from zoo.data.feeds import Stored
+from zoo.data.preparation import Prepared
+from zoo.models.network import CACHED
+from zoo.training.feature_cache import FeatureCache, Features, cacheable
+from zoo.training.hardware import autocast_type, loader_workers
+from zoo.training.loading import Batches, BatchPlan
+from zoo.training.module import SignModule
+
+
+class SignData(LightningDataModule):
+    """Batches of prepared clips for one module, from cached features where it has frozen layers."""
+
+    def __init__(
+        self, module: SignModule, clips: Sequence[Prepared], notes: Sequence[str] = ()
+    ) -> None:
+        super().__init__()
+        self.network, self.recipe, self.notes = module.network, module.card.recipe, list(notes)
+        self.clips = {split: [p for p in clips if p.clip.split == split] for split in SPLITS}
+        self.first_epoch = 0
+        self._labels = module.card.labels
+        self._feeds: dict[str, dict[str, Mapping[str, Stored]]] = {
+            split: dict(self.network.feeds) for split in SPLITS
+        }
+
+    def setup(self, stage: str) -> None:
+        if self.trainer:
+            splits = {"fit": ("train", "val"), "validate": ("val",)}.get(stage, ("test",))
+            self.cache_features(self.trainer, splits)
+
+    def cache_features(self, trainer: Trainer, splits: Sequence[str]) -> None:
+        """Look features up by the weights as they are now, and compute those that are missing."""
+        autocast = autocast_type(str(trainer.precision))
+        for name, stream in self.network.streams.items():
+            for split in splits:
+                clips, paths = self.clips[split], None
+                if clips and self.recipe.train.cache_gb and cacheable(stream):
+                    cache = FeatureCache(name, stream, self.recipe, split == "train", autocast)
+                    paths = cache.fill(clips, trainer.strategy.root_device)
+                self._feeds[split][name] = {CACHED: Features(name)} if paths else stream.view.feeds
+                if paths:
+                    self.clips[split] = [
+                        replace(clip, tracks={**clip.tracks, Features(name): path})
+                        for clip, path in zip(clips, paths, strict=True)
+                    ]
+
+    def targets(self, split: str) -> torch.Tensor:
+        """Class numbers. Labels that the model lacks are numbered after its own."""
+        numbers = {label: number for number, label in enumerate(self._labels)}
+        return torch.tensor(
+            [numbers.setdefault(p.clip.label, len(numbers)) for p in self.clips[split]]
+        )
+
+    def train_dataloader(self) -> Any:
+        return self._loader("train", self.recipe.seed)
+
+    def val_dataloader(self) -> Any:
+        return self._loader("val")
+
+    def test_dataloader(self) -> Any:
+        return self._loader("test")
+
+    def _loader(self, split: str, seed: int | None = None) -> Any:
+        clips, trainer, training = self.clips[split], self.trainer, self.recipe.train
+        if not clips:
+            return []
+        rank, world = (trainer.global_rank, trainer.world_size) if trainer else (0, 1)
+        device = trainer.strategy.root_device if trainer else torch.device("cpu")
+        plan = BatchPlan(len(clips), training.batch_size, seed, rank, world)
+        plan.set_epoch(self.first_epoch)  # workers start loading before Lightning sets it
+        workers = training.workers
+        if workers is None:
+            workers = loader_workers(device, trainer.num_devices if trainer else 1)
+        return DataLoader(
+            Batches(clips, self.targets(split), self._feeds[split], self.recipe.sampling),
+            batch_size=None,
+            sampler=plan,
+            collate_fn=_as_it_is,
+            num_workers=workers,
+            persistent_workers=workers > 0,
+            pin_memory=device.type == "cuda",
+            generator=torch.Generator(),  # or each pass would draw from the augmentations' generator
+        )
+
+
+def _as_it_is(batch: Any) -> Any:
+    return batch

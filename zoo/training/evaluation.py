@@ -1,0 +1,84 @@
+"""Score a model on held-out clips."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any, Unpack
+
+from pytorch_lightning import Trainer
+
+from zoo.data.batches import distinct
+from zoo.data.clips import SPLITS, split_named, with_habits
+from zoo.data.preparation import prepare_clips
+from zoo.data.recording import Producers
+from zoo.data.source import DataOptions
+from zoo.data.splits import of_split, shared_signers, with_splits
+from zoo.errors import ZooError, unknown
+from zoo.files import PathLike
+from zoo.hub.model_file import marks, read_model
+from zoo.recipe import resolve
+from zoo.recipe.merging import overridden
+from zoo.training.data_module import SignData
+from zoo.training.module import SignModule
+from zoo.training.setup import usable_clips
+from zoo.training.trainer import make_trainer, quiet
+
+_ALLOWED_OVERRIDES = ("trainer.", "train.batch_size=", "train.workers=")
+
+
+def evaluate(
+    model: PathLike,
+    data: PathLike,
+    split: str = "test",
+    overrides: Sequence[str] = (),
+    **options: Unpack[DataOptions],
+) -> dict[str, Any]:
+    """Metrics for one split of `data`, or for `all` of it, in the form of `metrics.json`."""
+    split = split_named(split) or split.lower()
+    if split not in (*SPLITS, "all"):
+        raise ZooError(unknown("split", split, (*SPLITS, "all")))
+    for override in overrides:
+        if not override.startswith(_ALLOWED_OVERRIDES):
+            raise ZooError(
+                f"'{override}' would change the model; evaluation takes only trainer.*, train.batch_size and train.workers"
+            )
+    network, card = read_model(model)
+    # The devices that trained a model say nothing about this machine, and one pass gains nothing
+    # from cached features.
+    tree = overridden({**asdict(card.recipe), "trainer": {}}, [*overrides, "train.cache_gb=0"])
+    module = SignModule(network, replace(card, recipe=resolve(tree, str(model))))
+
+    clips, skipped = usable_clips(data, [card.recipe], options)
+    clips = clips if split == "all" else with_splits(clips)
+    chosen = clips if split == "all" else of_split(clips, split)
+    if not chosen:
+        raise ZooError(f"{data} has no {split} clips; choose another --split, or all")
+    known = set(card.labels)
+    unseen = sum(clip.label not in known for clip in chosen)
+    if unseen == len(chosen):
+        raise ZooError(
+            f"the model knows none of these labels: {unknown('label', chosen[0].label, known)}"
+        )
+    prepared = prepare_clips(
+        [with_habits(replace(clip, split="test"), card.preprocessing) for clip in chosen],
+        distinct(network.feeds),
+        Producers(card.recipe.producers),
+    )
+    notes = skipped + (shared_signers(clips, split) if split in ("val", "test") else [])
+    if seen := sum(marks(each.contents) <= card.seen for each in prepared):
+        notes.append(f"The model was trained on {seen} of these {len(prepared)} clips.")
+    if unseen:
+        notes.append(f"{unseen} clips have labels that the model lacks; they count as wrong.")
+    with quiet():
+        trainer = make_trainer(module.card.recipe.trainer, enable_checkpointing=False)
+        return {split: score(trainer, module, SignData(module, prepared))["test"], "notes": notes}
+
+
+def score(trainer: Trainer, module: SignModule, data: SignData) -> dict[str, Any]:
+    """Each held-out clip counts once, whatever limits the trainer had in training."""
+    trainer.limit_val_batches = trainer.limit_test_batches = 1.0
+    metrics: dict[str, Any] = {}
+    for split, loop in (("test", trainer.test), ("val", trainer.validate)):
+        if data.clips[split]:
+            loop(module, datamodule=data, verbose=False)
+            metrics[split] = module.metrics[split]
+    return metrics | {"notes": data.notes}

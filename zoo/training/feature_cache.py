@@ -1,0 +1,156 @@
+"""Run a backbone's frozen layers once, and share the result across epochs, heads and seeds."""
+
+import logging
+import math
+import shutil
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+import xxhash
+from filelock import FileLock
+
+from zoo.data.batches import collate
+from zoo.data.feeds import Stored
+from zoo.data.preparation import Prepared
+from zoo.data.sampling import Draw, even, frame_count
+from zoo.data.store import digest, load_track, save_track
+from zoo.data.track import Array, Track
+from zoo.files import cache_folder
+from zoo.models.backbones import FrameBackbone
+from zoo.models.network import Stream, evaluating
+from zoo.progress import counting
+from zoo.recipe import Recipe
+
+log = logging.getLogger(__name__)
+
+# Features used more recently may belong to a job that is still running.
+_EVICTABLE_AFTER = 7 * 24 * 3600
+_CLIPS_TO_ESTIMATE_FROM = 32
+
+
+@dataclass(frozen=True)
+class Features(Stored):
+    """Tracks of `(n, 1, …)`, or of `(n, 2, …)` with the mirror image second."""
+
+    stream: str
+
+    def take(self, track: Track, draw: Draw) -> Array:
+        return track.values[track.showing(draw.positions), int(draw.mirror)]
+
+
+def cacheable(stream: Stream) -> bool:
+    backbone = stream.backbone
+    frozen = isinstance(backbone, FrameBackbone) and bool(backbone.frozen_layers())
+    return frozen and stream.view.repeatable
+
+
+class FeatureCache:
+    """One stream's features, for training or for evaluation.
+
+    Evaluation keeps exactly the frames that prediction sees, in fp32. Training keeps a denser
+    grid to sample from, and its mirror image, computed in the training precision.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        stream: Stream,
+        recipe: Recipe,
+        training: bool,
+        autocast: torch.dtype | None,
+    ) -> None:
+        self.stream, self.sampling, self.budget = (
+            stream,
+            recipe.sampling,
+            recipe.train.cache_gb * 1e9,
+        )
+        self.autocast = autocast if training else None
+        self.dtype = torch.float16 if training else torch.float32
+        self.mirrors = [False, True] if training and recipe.sampling.mirror else [False]
+        self.density = recipe.train.cache_density if training else None
+        spec, sampling = recipe.streams[name], recipe.sampling
+        key = digest(
+            spec.view,
+            spec.backbone,
+            _frozen_weights(stream.backbone),
+            (sampling.frames, sampling.fps, sampling.max_frames, self.density),
+            (self.autocast, self.dtype, self.mirrors),
+        )
+        self.folder = cache_folder() / "features" / key
+
+    def fill(self, clips: Sequence[Prepared], device: torch.device) -> list[Path] | None:
+        """Each clip's features, or None if they would not fit in the budget."""
+        feeds = self.stream.view.feeds.values()
+        paths = [
+            self.folder / f"{digest([clip.tracks[feed].name for feed in feeds])}.safetensors"
+            for clip in clips
+        ]
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.folder / "lock"), evaluating(self.stream):
+            (self.folder / "used").touch()
+            missing = [pair for pair in zip(clips, paths, strict=True) if not pair[1].exists()]
+            if not missing:
+                return paths
+            self.stream.to(device)
+            with counting("Caching frozen features", len(missing)) as advance:
+                for done, (clip, path) in enumerate(missing):
+                    track = self._features(clip, device)
+                    if not done and not self._room_for(track, [clip for clip, _ in missing]):
+                        return None
+                    save_track(path, track)
+                    advance()
+        return paths
+
+    def _grid(self, source: Track) -> int:
+        count = frame_count(self.sampling, source)
+        return min(len(source.times), math.ceil(count * self.density)) if self.density else count
+
+    def _features(self, clip: Prepared, device: torch.device) -> Track:
+        feeds = self.stream.view.feeds
+        tracks = {feed: load_track(clip.tracks[feed]) for feed in feeds.values()}
+        source = next(iter(tracks.values()))
+        draws = [Draw(even(self._grid(source)), mirror) for mirror in self.mirrors]
+        batch = collate({"": feeds}, [tracks] * len(draws), draws).to(device)
+        with torch.autocast(device.type, self.autocast, enabled=self.autocast is not None):
+            features = self.stream.backbone.frozen(
+                *self.stream.viewed(batch.inputs[""], batch.mask, batch.mirror)
+            )
+        limit = torch.finfo(self.dtype).max
+        stored = features.transpose(0, 1).to(self.dtype).clamp(-limit, limit)
+        return Track.evenly(stored.cpu().numpy(), source.duration)
+
+    def _room_for(self, example: Track, clips: Sequence[Prepared]) -> bool:
+        feed = next(iter(self.stream.view.feeds.values()))
+        some = clips[:: math.ceil(len(clips) / _CLIPS_TO_ESTIMATE_FROM)]
+        frames = np.mean([self._grid(load_track(clip.tracks[feed])) for clip in some]) * len(clips)
+        needed = float(frames * example.values[0].nbytes)
+        if needed < self.budget and _make_room(self.folder.parent, needed, self.budget):
+            return True
+        log.warning(
+            f"Frozen features need {needed / 1e9:.1f} GB more, which train.cache_gb or the disk "
+            f"under {self.folder.parent} does not allow; they are recomputed each epoch."
+        )
+        return False
+
+
+def _frozen_weights(backbone: FrameBackbone) -> str:
+    hasher = xxhash.xxh3_128()
+    for layer in backbone.frozen_layers():
+        for tensor in layer.state_dict().values():
+            hasher.update(tensor.cpu().contiguous().numpy().tobytes())
+    return hasher.hexdigest()
+
+
+def _make_room(root: Path, needed: float, budget: float) -> bool:
+    """Delete the longest-unused features until `needed` more bytes fit."""
+    used = {marker.parent: marker.stat().st_mtime for marker in root.glob("*/used")}
+    sizes = {folder: sum(f.stat().st_size for f in folder.glob("[!.]*")) for folder in used}
+    for folder in sorted(used, key=used.__getitem__):
+        if sum(sizes.values()) + needed > budget and time.time() - used[folder] > _EVICTABLE_AFTER:
+            shutil.rmtree(folder, ignore_errors=True)
+            del sizes[folder]
+    return sum(sizes.values()) + needed <= budget and needed < shutil.disk_usage(root).free

@@ -1,0 +1,60 @@
+"""Train one stage of a recipe, from wherever it last stopped."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+from pytorch_lightning import Trainer
+
+from zoo.hub.model_file import weights_of
+from zoo.recipe.schema import Training
+from zoo.training.callbacks import History, KeepBest, ShowProgress
+from zoo.training.checkpoints import SafeCheckpoints, SaveForResuming
+from zoo.training.data_module import SignData
+from zoo.training.module import SignModule
+from zoo.training.trainer import make_trainer
+
+
+def epochs_for(training: Training, clips: int) -> int:
+    steps_per_epoch = math.ceil(clips / training.batch_size)
+    return training.epochs or max(training.min_epochs, math.ceil(training.steps / steps_per_epoch))
+
+
+def fit(
+    module: SignModule, data: SignData, scratch: Path, history: History, title: str
+) -> tuple[Trainer, dict[str, Any]]:
+    """Leave the chosen weights in `module`, and return the trainer and what training took."""
+    recipe, storage = module.card.recipe, SafeCheckpoints()
+    latest, finished = scratch / "latest.safetensors", scratch / "finished.safetensors"
+    best = KeepBest()
+    validating = bool(data.clips["val"])
+    callbacks = [history, ShowProgress(title), SaveForResuming(latest)]
+    if validating and recipe.train.keep == "best":
+        callbacks.append(best)
+    trainer = make_trainer(
+        recipe.trainer,
+        max_epochs=epochs_for(recipe.train, len(data.clips["train"])),
+        limit_val_batches=None if validating else 0,
+        callbacks=callbacks,
+        default_root_dir=history.path.parent,
+    )
+    if not finished.exists():
+        # Before any other process starts, so that none times out while it waits.
+        data.cache_features(trainer, ("train", "val"))
+        if latest.exists():
+            data.first_epoch = storage.load_checkpoint(latest)["epoch"] + 1
+        trainer.fit(module, datamodule=data, ckpt_path=latest if latest.exists() else None)
+        if trainer.is_global_zero:
+            summary = {
+                "epochs": len(history.rows),
+                "kept_epoch": best.state["epoch"] or len(history.rows),
+                "seconds": round(sum(row["seconds"] for row in history.rows), 2),
+            }
+            weights = best.state["weights"] or weights_of(module.network)
+            storage.save_checkpoint({"weights": weights, "summary": summary}, finished)
+        trainer.strategy.barrier()
+    # Every process takes the first one's weights, since batch norms differ between them.
+    outcome = storage.load_checkpoint(finished)
+    module.network.load_state_dict(outcome["weights"])
+    trainer.callbacks = []  # type: ignore[attr-defined]
+    return trainer, outcome["summary"]

@@ -1,0 +1,70 @@
+"""Which clips make each batch on each device, and the dataset that loads them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset, DistributedSampler
+
+from zoo.data.batches import Batch, Feeds, distinct, sampled
+from zoo.data.feeds import Stored
+from zoo.data.preparation import Prepared
+from zoo.data.store import load_track
+from zoo.recipe.schema import Sampling
+
+
+class Order(NamedTuple):
+    rows: list[int]
+    seed: tuple[int, ...] | None
+    """For the batch's random sampling, so that it is the same whichever worker loads it."""
+
+
+class Labelled(NamedTuple):
+    batch: Batch
+    targets: Tensor
+    rows: Tensor
+
+
+class BatchPlan(DistributedSampler[Order]):
+    """Batches of near-equal size, shared among the devices. A seed shuffles them.
+
+    It is a `DistributedSampler` so that Lightning sets its epoch and leaves it in place.
+    """
+
+    def __init__(
+        self, clips: int, batch_size: int, seed: int | None, rank: int, world: int
+    ) -> None:
+        super().__init__(range(clips), world, rank, seed is not None, seed or 0)  # type: ignore[arg-type]
+        self.clips, self.batch_size = clips, max(batch_size, world)
+
+    def __len__(self) -> int:
+        return math.ceil(self.clips / self.batch_size)
+
+    def __iter__(self) -> Iterator[Order]:
+        rows = np.arange(self.clips)
+        if self.shuffle:
+            np.random.default_rng((self.seed, self.epoch)).shuffle(rows)
+        for step, batch in enumerate(np.array_split(rows, len(self))):
+            # Every device needs a clip at every step. Evaluation drops the repeats by row.
+            batch = np.resize(batch, max(len(batch), self.num_replicas))
+            seed = (self.seed, self.epoch, step, self.rank) if self.shuffle else None
+            yield Order(batch[self.rank :: self.num_replicas].tolist(), seed)
+
+
+class Batches(Dataset[Labelled]):
+    def __init__(
+        self, clips: Sequence[Prepared], targets: Tensor, feeds: Feeds[Stored], sampling: Sampling
+    ) -> None:
+        self.clips, self.targets, self.feeds, self.sampling = clips, targets, feeds, sampling
+
+    def __getitem__(self, order: Order) -> Labelled:
+        kinds = distinct(self.feeds)
+        tracks = [{k: load_track(self.clips[row].tracks[k]) for k in kinds} for row in order.rows]
+        random = np.random.default_rng(order.seed) if order.seed else None
+        rows = torch.tensor(order.rows)
+        return Labelled(
+            sampled(self.feeds, tracks, self.sampling, random), self.targets[rows], rows
+        )

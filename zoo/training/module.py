@@ -1,0 +1,105 @@
+"""The one `LightningModule`, which trains any network."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from pytorch_lightning import LightningModule
+from torch import Tensor
+from torch.nn import functional
+
+from zoo.data.batches import Batch
+from zoo.errors import ZooError
+from zoo.files import PathLike
+from zoo.hub.model_file import Card, save_model
+from zoo.models.network import Network, full_precision
+from zoo.training.loading import Labelled
+from zoo.training.metrics import accuracy
+
+
+class SignModule(LightningModule):
+    def __init__(self, network: Network, card: Card) -> None:
+        super().__init__()
+        self.network, self.card = network, card
+        self.logits: dict[str, Tensor] = {}
+        """From the latest pass over `val` and `test`: one row a clip, in the data's order."""
+        self.metrics: dict[str, dict[str, Any]] = {}
+        self._scored: list[tuple[Tensor, Tensor, Tensor]] = []
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.network(batch)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model file that `zoo.load` opens."""
+        save_model(Path(path), self.network, self.card)
+
+    def on_train_epoch_start(self) -> None:
+        # Seeding each epoch lets a resumed run draw what an unbroken one would.
+        entropy = (self.card.recipe.seed, self.current_epoch, self.global_rank)
+        torch.manual_seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
+
+    def training_step(self, labelled: Labelled, _index: int) -> Tensor:
+        loss = self.network.loss(labelled.batch, labelled.targets)
+        clips = len(labelled.targets)
+        self.log("train/loss", loss, on_step=False, on_epoch=True, batch_size=clips, sync_dist=True)
+        return loss
+
+    def validation_step(self, labelled: Labelled, _index: int) -> None:
+        with full_precision(self.device):  # in bf16, a clip's scores depend on its padding
+            logits = self.network(labelled.batch)
+        self._scored.append((labelled.rows.cpu(), logits.float().cpu(), labelled.targets.cpu()))
+
+    test_step = validation_step  # type: ignore[assignment]
+
+    def on_validation_epoch_end(self) -> None:
+        self._finish("val")
+
+    def on_test_epoch_end(self) -> None:
+        self._finish("test")
+
+    def _finish(self, split: str) -> None:
+        scored, self._scored = self._scored, []
+        if self.trainer.world_size > 1:
+            shares: list[Any] = [None] * self.trainer.world_size
+            torch.distributed.all_gather_object(shares, scored)
+            scored = [batch for share in shares for batch in share]
+        if not scored:
+            return
+        rows, logits, targets = (torch.cat(column) for column in zip(*scored, strict=True))
+        once = np.unique(rows.numpy(), return_index=True)[1]
+        logits, targets = logits[once], targets[once]
+        if not logits.isfinite().all():
+            raise ZooError("the model's scores are not finite; if it is training, lower train.lr")
+        self.logits[split], self.metrics[split] = logits, accuracy(logits, targets)
+        known = targets < logits.shape[1]
+        loss = functional.cross_entropy(logits[known], targets[known]).nan_to_num()
+        figures = {"loss": float(loss), **self.metrics[split]}
+        self.log_dict({f"{split}/{k}": v for k, v in figures.items() if k != "clips"})
+
+    def configure_optimizers(self) -> Any:
+        training = self.card.recipe.train
+        trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        groups = [
+            {"params": [p for p in trained if p.ndim > 1], "weight_decay": training.weight_decay},
+            {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
+        ]
+        kind = torch.optim.AdamW if training.optimizer == "adamw" else torch.optim.Adam
+        # Lightning cannot clip the gradients of a fused optimiser.
+        optimizer = kind(groups, training.lr, fused=not self.trainer.gradient_clip_val)
+        if training.schedule != "cosine":
+            return optimizer
+        total = self.trainer.estimated_stepping_batches
+        warm = training.warmup * total
+
+        def factor(step: int) -> float:
+            if step < warm:
+                return min(1.0, (step + 1) / warm)
+            return (1 + math.cos(math.pi * (step - warm) / max(total - warm, 1))) / 2
+
+        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
+        return {
+            "optimizer": optimizer,
+            "lr_scheduler": {"scheduler": scheduler, "interval": "step"},
+        }

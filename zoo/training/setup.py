@@ -1,0 +1,128 @@
+"""From a recipe and data to a module and its data module."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Unpack
+
+import torch
+
+from zoo.data.batches import distinct
+from zoo.data.clips import SPLITS, Clip, habits_of
+from zoo.data.preparation import Prepared, prepare_clips, try_clips
+from zoo.data.recording import Producers
+from zoo.data.source import DataOptions, read_clips
+from zoo.data.splits import caveats, of_split, with_splits
+from zoo.errors import ZooError, listed
+from zoo.files import PathLike, natural_order
+from zoo.hub.model_file import Card, marks
+from zoo.models.network import Network, feeds_of
+from zoo.recipe import Recipe, load_recipe, stages_of
+from zoo.training.data_module import SignData
+from zoo.training.module import SignModule
+from zoo.training.trainer import make_trainer, quiet
+
+log = logging.getLogger(__name__)
+
+
+def build(
+    recipe: PathLike, data: PathLike, overrides: Sequence[str] = (), **options: Unpack[DataOptions]
+) -> tuple[SignModule, SignData]:
+    """A `LightningModule` and a `LightningDataModule`, for a `Trainer` of your own."""
+    resolved = load_recipe(recipe, overrides)
+    if resolved.stages:
+        raise ZooError(f"{recipe} trains in stages; use zoo.train, or pass the override stages=[]")
+    clips, skipped = usable_clips(data, [resolved], options)
+    return assemble(resolved, with_splits(clips), skipped)
+
+
+def prepare(
+    data: PathLike,
+    recipes: Sequence[PathLike] = (),
+    overrides: Sequence[str] = (),
+    **options: Unpack[DataOptions],
+) -> int:
+    """Fill the caches that these recipes use, and return the number of clips.
+
+    Without recipes, it prepares for the default recipe of each modality in the data.
+    """
+    if not recipes:
+        modalities = {modality for clip in read_clips(data, options) for modality in clip.files}
+        recipes = [f"{modality}/default" for modality in sorted(modalities)]
+    resolved = [load_recipe(recipe, overrides) for recipe in recipes]
+    clips, _ = usable_clips(data, resolved, options)
+    for recipe in resolved:
+        first = stages_of(recipe)[0]  # later stages start from weights that do not exist yet
+        with quiet():
+            trainer = make_trainer(first.trainer)
+            assemble(first, with_splits(clips))[1].cache_features(trainer, SPLITS)
+    return len(clips)
+
+
+def usable_clips(
+    data: PathLike, recipes: Sequence[Recipe], options: DataOptions
+) -> tuple[list[Clip], list[str]]:
+    """The data's clips. With `skip_bad`, those that every recipe can use, and a note on the rest."""
+    clips, problems = read_clips(data, options), dict[str, str]()
+    if not options.get("skip_bad"):
+        return clips, []
+    # Split first, so that a broken file does not move other clips between the splits.
+    clips = with_splits(clips)
+    for stage in (stage for recipe in recipes for stage in stages_of(recipe)):
+        problems |= try_clips(clips, feeds_of(stage), Producers(stage.producers))[1]
+    if len(problems) == len(clips):
+        raise ZooError(listed("none of the clips can be used", list(problems.values())))
+    if not problems:
+        return clips, []
+    log.warning(listed(f"Skipping {len(problems)} clips", list(problems.values())))
+    kept = [clip for clip in clips if clip.id not in problems]
+    return kept, [f"Skipped as missing or broken: {', '.join(problems)}."]
+
+
+def assemble(
+    recipe: Recipe, clips: Sequence[Clip], notes: Sequence[str] = ()
+) -> tuple[SignModule, SignData]:
+    with quiet():
+        make_trainer(recipe.trainer)  # to refuse wrong settings before any work
+    labels = sorted({clip.label for clip in of_split(clips, "train")}, key=natural_order)
+    if len(labels) < 2:
+        raise ZooError(f"training needs clips of two signs or more, but the data has {len(labels)}")
+    torch.manual_seed(recipe.seed)
+    network = Network(recipe, len(labels))
+    prepared = prepare_clips(clips, distinct(network.feeds), Producers(recipe.producers))
+    prepared, copies = _without_copies(prepared)
+    kept = [each.clip for each in prepared]
+    if not of_split(kept, "train"):
+        raise ZooError("every training clip is a copy of a held-out one")
+    notes = [*notes, *caveats(kept), *_look_alikes(labels)]
+    if copies:
+        notes.append(f"Left out, as copies of held-out clips: {', '.join(copies)}.")
+    card = Card(
+        recipe,
+        labels,
+        preprocessing=habits_of(of_split(kept, "train")),
+        provenance={name: version(name) for name in ("signzoo", "torch", "timm")},
+        seen=marks(c for each in prepared if each.clip.split == "train" for c in each.contents),
+    )
+    module = SignModule(network, card)
+    return module, SignData(module, prepared, notes)
+
+
+def _without_copies(clips: Sequence[Prepared]) -> tuple[list[Prepared], list[str]]:
+    """Keep a recording only in the last split that has it, so that test clips never train."""
+    rank = {split: place for place, split in enumerate(SPLITS)}
+    last: dict[tuple[str, ...], int] = defaultdict(int)
+    for each in clips:
+        last[each.contents] = max(last[each.contents], rank[each.clip.split or ""])
+    kept = [each for each in clips if rank[each.clip.split or ""] == last[each.contents]]
+    ids = {each.clip.id for each in kept}
+    return kept, [each.clip.id for each in clips if each.clip.id not in ids]
+
+
+def _look_alikes(labels: Sequence[str]) -> list[str]:
+    alike = defaultdict(list)
+    for label in labels:
+        alike[" ".join(label.casefold().replace("_", " ").split())].append(repr(label))
+    groups = (" and ".join(group) for group in alike.values() if len(group) > 1)
+    return [f"The labels {group} look alike, but are separate signs here." for group in groups]

@@ -1,0 +1,62 @@
+"""A quiet Lightning `Trainer`, set up from a recipe."""
+
+import inspect
+import logging
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from pytorch_lightning import Trainer
+from pytorch_lightning.plugins.environments import SLURMEnvironment
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
+
+from zoo.errors import ZooError, unknown
+from zoo.training.checkpoints import SafeCheckpoints
+from zoo.training.hardware import fast_precision
+
+_OBJECT_ARGUMENTS = ("callbacks", "plugins")
+
+
+def make_trainer(arguments: Mapping[str, Any], **defaults: Any) -> Trainer:
+    """`arguments` are a recipe's `trainer` keys, which win over everything else."""
+    valid = [
+        name for name in inspect.signature(Trainer).parameters if name not in _OBJECT_ARGUMENTS
+    ]
+    for name in arguments.keys() - valid:
+        raise ZooError(f"trainer.{name}: {unknown('Trainer argument', name, valid)}")
+    wants_gpu = arguments.get("accelerator", "auto") in ("auto", "gpu", "cuda")
+    device = torch.device("cuda" if wants_gpu and torch.cuda.is_available() else "cpu")
+    # Requeueing is the launcher's job, and Lightning's own would compete with it.
+    cluster = [SLURMEnvironment(auto_requeue=False)] if SLURMEnvironment.detect() else []
+    settings: dict[str, Any] = {
+        "accelerator": device.type,
+        "devices": 1,
+        "precision": fast_precision(device),
+        "logger": False,
+        "enable_progress_bar": False,
+        "enable_model_summary": False,
+        "num_sanity_val_steps": 0,
+        "plugins": [SafeCheckpoints(), *cluster],
+    }
+    try:
+        return Trainer(**settings | defaults | dict(arguments))
+    except (MisconfigurationException, ValueError, TypeError) as error:
+        raise ZooError(f"the trainer settings {dict(arguments)} cannot be used: {error}") from error
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Hide Lightning's banners, and its advice about choices that the zoo makes on purpose."""
+    loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
+    levels = [logger.level for logger in loggers]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
+        for logger in loggers:
+            logger.setLevel(logging.WARNING)
+        try:
+            yield
+        finally:
+            for logger, level in zip(loggers, levels, strict=True):
+                logger.setLevel(level)

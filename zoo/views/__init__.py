@@ -1,0 +1,38 @@
+"""Views: a modality as a model sees it, built per batch on the training device."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+
+from zoo.data.feeds import Feed
+
+Inputs = Mapping[str, Tensor]
+
+
+class View(nn.Module):
+    """Turns its feeds' frames into a sequence `(B, T, …)` with a mask.
+
+    Whole-clip views give `T = 1`. Views augment only in training mode, and always run in fp32.
+    """
+
+    feeds: Mapping[str, Feed]
+    joints: tuple[str, ...] = ()
+    """For graphs, the name of each node."""
+    repeatable: bool = False
+    """Whether each frame always looks the same, apart from mirroring, so features can be cached."""
+
+    def forward(self, inputs: Inputs, mask: Tensor, mirror: Tensor) -> tuple[Tensor, Tensor]:
+        raise NotImplementedError
+
+
+def spread(like: Tensor, reach: float, *shape: int) -> Tensor:
+    """Uniform noise in ±`reach`, drawn once for each clip of the batch."""
+    return (torch.rand(len(like), *shape, device=like.device) * 2 - 1) * reach
+
+
+def random_linear_map(like: Tensor, turn: float, stretch: float, zoom: float) -> Tensor:
+    """A `(B, 2, 2)` rotation by up to `turn` radians, with some stretch, shear and zoom."""
+    angle = spread(like, turn)
+    rotation = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], 1).view(-1, 2, 2)
+    return (rotation + spread(like, stretch, 2, 2)) * spread(like, zoom, 1, 1).exp()

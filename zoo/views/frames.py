@@ -1,0 +1,56 @@
+"""RGB and depth frames as images."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from zoo.bounds import Fraction, Pixels
+from zoo.data.feeds.squares import Fit, Squares
+from zoo.views import Inputs, View, random_linear_map, spread
+
+
+class Frames(View):
+    """`(B, T, 3, size, size)` in 0 to 1. Depth is repeated to three channels.
+
+    `fit` makes frames square: `pad` keeps all of the picture, `crop` its middle, and `motion` the
+    part that moves. `affine` and `colour` are augmentations, drawn once per clip.
+    """
+
+    def __init__(
+        self,
+        modality: Literal["rgb", "depth"] = "rgb",
+        size: Pixels = 224,
+        fit: Fit = "pad",
+        affine: Fraction = 0.0,
+        colour: Fraction = 0.0,
+    ) -> None:
+        super().__init__()
+        self.feeds = {"frames": Squares(modality, size, fit)}
+        self.affine, self.colour = affine, colour
+        self.repeatable = not (affine or colour)
+
+    def forward(self, inputs: Inputs, mask: Tensor, mirror: Tensor) -> tuple[Tensor, Tensor]:
+        frames = flipped(inputs["frames"], mirror).float().div_(255)
+        if self.training and self.colour:
+            gain = 1 + spread(frames, self.colour, 1, 1, 1, 1)
+            tint = 1 + spread(frames, self.colour / 3, 1, frames.shape[2], 1, 1)
+            lift = spread(frames, self.colour / 3, 1, 1, 1, 1)
+            frames = frames.mul_(gain * tint).add_(lift).clamp_(0, 1)
+        if self.training and self.affine:
+            frames = self._moved(frames)
+        return frames.expand(-1, -1, 3, -1, -1), mask
+
+    def _moved(self, frames: Tensor) -> Tensor:
+        # As channels of one image, all frames of a clip share a single sampling grid.
+        stacked = frames.flatten(1, 2)
+        linear = random_linear_map(frames, self.affine / 2, self.affine / 4, self.affine)
+        matrix = torch.cat([linear, spread(frames, self.affine, 2, 1)], 2)
+        grid = functional.affine_grid(matrix, list(stacked.shape), align_corners=False)
+        moved = functional.grid_sample(stacked, grid, padding_mode="border", align_corners=False)
+        return moved.view_as(frames)
+
+
+def flipped(images: Tensor, which: Tensor) -> Tensor:
+    return torch.where(which[:, None, None, None, None], images.flip(-1), images)
