@@ -28,6 +28,9 @@ BUILT_IN: dict[str, list[tuple[str, str, str, str]]] = {
         ("lstm", "models.heads.recurrent:LSTM", "", "LSTM, one-way or bidirectional"),
         ("gru", "models.heads.recurrent:GRU", "", "GRU, one-way or bidirectional"),
     ],
+    "producer": [
+        ("mediapipe", "data.producers.pose:MediaPipe", "pose", "Body, hands and face from video"),
+    ],
     "objective": [
         ("clip", "models.objectives:PerClip", "", "Cross-entropy on whole clips"),
     ],

@@ -35,11 +35,13 @@ def listed(heading: str, problems: Sequence[str]) -> str:
     return "\n".join([f"{heading}:", *lines])
 
 
+def missing_extra(extra: str, purpose: str) -> ZooError:
+    remedy = f'In the signzoo folder, run: pip install ".[{extra}]"'
+    return ZooError(f"{purpose} needs the '{extra}' extra. {remedy}")
+
+
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
     try:
         return import_module(module)
     except ImportError as error:
-        raise ZooError(
-            f"{purpose} needs the '{extra}' extra ({error}). "
-            f'In the signzoo folder, run: pip install ".[{extra}]"'
-        ) from error
+        raise missing_extra(extra, purpose) from error

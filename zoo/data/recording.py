@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -21,14 +22,25 @@ from zoo.pose.layouts import layout_of, to_skeleton
 
 
 class Producers:
-    """Derives modalities from RGB, as a recipe's `producers` say."""
+    """Derives modalities from RGB: those in a recipe's `producers`, and pose where it is absent."""
 
     def __init__(self, parts: Mapping[str, Mapping[str, Any]]) -> None:
-        self._built = {name: registry.build("producer", part) for name, part in parts.items()}
+        self._parts, self._lock = parts, Lock()
+        self.used: dict[str, Any] = {}
+
+    def applies(self, clip: Clip, modality: str) -> bool:
+        absent_pose = modality == "pose" and modality not in clip.files
+        return "rgb" in clip.files and (modality in self._parts or absent_pose)
 
     def of(self, clip: Clip, modality: str) -> Any:
         """The producer that gives this clip that modality, or None where its own file does."""
-        return self._built.get(modality) if "rgb" in clip.files else None
+        if not self.applies(clip, modality):
+            return None
+        with self._lock:
+            if modality not in self.used:
+                part = self._parts.get(modality, {"name": "mediapipe"})
+                self.used[modality] = registry.build("producer", part)
+        return self.used[modality]
 
 
 class Recording:
@@ -61,7 +73,7 @@ class Recording:
 
     def content(self, modality: str) -> str:
         """Identifies what was recorded, whatever the file is called."""
-        modality = "rgb" if self._producers.of(self.clip, modality) else modality
+        modality = "rgb" if self._producers.applies(self.clip, modality) else modality
         if modality not in self._digests:
             hashed = self._store.content_digest if self._store else content_digest
             with self._reading(modality) as files:

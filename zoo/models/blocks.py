@@ -1,5 +1,6 @@
 """Residual blocks over time, `(B, T, D)` to `(B, T, D)`."""
 
+import torch
 from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional
@@ -50,7 +51,9 @@ class SelfAttention(Residual):
 
     def branch(self, x: Tensor, mask: Tensor) -> Tensor:
         query, key, value = rearrange(self.expand(x), "b t (n h d) -> n b h t d", n=3, h=self.heads)
-        attended = functional.scaled_dot_product_attention(query, key, value, mask[:, None, None])
+        # Written out: on clips this short, the fused CPU kernel's backward pass is far slower.
+        scores = (query * query.shape[3] ** -0.5) @ key.transpose(2, 3)
+        attended = scores.masked_fill(~mask[:, None, None], -torch.inf).softmax(3) @ value
         return self.project(rearrange(attended, "b h t d -> b t (h d)"))
 
 

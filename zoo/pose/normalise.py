@@ -12,7 +12,8 @@ _TINY = 1e-6
 
 def mirrored(pose: Tensor, which: Tensor) -> Tensor:
     """Flip the clips marked in `which`, swapping left and right joints as a mirror does."""
-    flipped = pose[:, :, MIRRORED[: pose.shape[2]]] * pose.new_tensor([-1, 1, 1, 1])
+    flipped = pose.index_select(2, torch.tensor(MIRRORED[: pose.shape[2]], device=pose.device))
+    flipped[..., 0] *= -1
     return torch.where(which[:, None, None, None], flipped, pose)
 
 

@@ -90,7 +90,8 @@ def assemble(
         raise ZooError(f"training needs clips of two signs or more, but the data has {len(labels)}")
     torch.manual_seed(recipe.seed)
     network = Network(recipe, len(labels))
-    prepared = prepare_clips(clips, distinct(network.feeds), Producers(recipe.producers))
+    producers = Producers(recipe.producers)
+    prepared = prepare_clips(clips, distinct(network.feeds), producers)
     prepared, copies = _without_copies(prepared)
     kept = [each.clip for each in prepared]
     if not of_split(kept, "train"):
@@ -101,7 +102,7 @@ def assemble(
     card = Card(
         recipe,
         labels,
-        preprocessing=habits_of(of_split(kept, "train")),
+        preprocessing=habits_of(of_split(kept, "train")) | {"derived": {modality: each.key for modality, each in producers.used.items()}},
         provenance={name: version(name) for name in ("signzoo", "torch", "timm")},
         seen=marks(c for each in prepared if each.clip.split == "train" for c in each.contents),
     )

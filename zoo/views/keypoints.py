@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from zoo.bounds import Bounds, Fraction
 from zoo.data.feeds.joints import Joints
@@ -27,6 +26,8 @@ class Keypoints(View):
     from the parent joint. `affine`, `drop_hand` and `drop_span` are augmentations.
     """
 
+    own_parent_root: Tensor
+
     def __init__(
         self,
         joints: Literal["upper_body", "arms", "hands", "whole_body"] = "upper_body",
@@ -42,49 +43,47 @@ class Keypoints(View):
         self.feeds = {"pose": Joints()}
         self.joints, self.features, self.axes = GROUPS[joints], features, axes
         self.affine, self.drop_hand, self.drop_span = affine, drop_hand, drop_span
-        self._own = indices(self.joints)
-        self._parents = indices(PARENT.get(name, name) for name in self.joints)
-        self._roots = [_root(name) for name in self.joints]
+        parents = indices(PARENT.get(name, name) for name in self.joints)
+        rows = torch.tensor([indices(self.joints), parents, [_root(name) for name in self.joints]])
+        self.register_buffer("own_parent_root", rows, persistent=False)
 
     def forward(self, inputs: Inputs, mask: Tensor, mirror: Tensor) -> tuple[Tensor, Tensor]:
         points = normalised(mirrored(without_padding(inputs["pose"], mask), mirror))
+        # Time last, as `(B, 3, J, T)`: vector code is slow along an axis of length three.
+        points = points.permute(0, 3, 2, 1).contiguous()
         if self.training:
             points = self._augmented(points, mask)
-        # Joints last: vector code is slow along an axis of length three.
-        points = points[..., : self.axes].transpose(2, 3).contiguous()
-        own = points[..., self._own]
-        parts = [self._feature(name, points, own) for name in self.features]
-        return torch.cat(parts, 2).nan_to_num_(0, 0, 0).transpose(2, 3), mask
-
-    def _feature(self, name: Feature, points: Tensor, own: Tensor) -> Tensor:
-        match name:
-            case "position":
-                return own
-            case "shape":
-                return (own - points[..., self._roots]) * _SHAPE_GAIN
-            case "bones":
-                bones = own - points[..., self._parents]
-                # The constant damps the direction of a bone that points at the camera.
-                return bones * (bones.square().sum(2, keepdim=True) + 4e-4).rsqrt()
-            case "motion":
-                return functional.pad(own.diff(dim=1), (0, 0, 0, 0, 1, 0)) * _MOTION_GAIN
-            case "present":
-                return own[:, :, :1].isfinite().float()
+        joints = [points[:, : self.axes].index_select(2, rows) for rows in self.own_parent_root]
+        parts = [_feature(name, *joints) for name in self.features]
+        return torch.cat(parts, 1).nan_to_num_(0, 0, 0).permute(0, 3, 2, 1), mask
 
     def _augmented(self, points: Tensor, mask: Tensor) -> Tensor:
-        batch, length, count, _ = points.shape
         if self.affine:
-            matrix = torch.eye(3, device=points.device).repeat(batch, 1, 1)
+            matrix = torch.eye(3, device=points.device).repeat(len(points), 1, 1)
             matrix[:, :2, :2] = random_linear_map(points, self.affine, self.affine / 2, self.affine)
-            matrix[:, 2, :2] = spread(points, self.affine, 2)
-            points = (points.flatten(1, 2) @ matrix).view_as(points)
-            points[..., :2] += spread(points, self.affine / 2, 1, 1, 2)
-        lost = torch.zeros(batch, length, count, dtype=torch.bool, device=points.device)
+            matrix[:, :2, 2] = spread(points, self.affine, 2)
+            points = (matrix @ points.flatten(2)).view_as(points)
+            points[:, :2] += spread(points, self.affine / 2, 2, 1, 1)
         for side in SIDES:
             first, last = INDEX[HAND[side][0]], INDEX[HAND[side][-1]]
-            lost[:, :, first : last + 1] = _random_span(mask, self.drop_hand)[..., None]
-        lost |= _random_span(mask, self.drop_span)[..., None]
-        return points.masked_fill(lost[..., None], torch.nan)
+            points[:, :, first : last + 1] += _random_gap(mask, self.drop_hand)
+        return points.add_(_random_gap(mask, self.drop_span))
+
+
+def _feature(name: Feature, own: Tensor, parent: Tensor, root: Tensor) -> Tensor:
+    match name:
+        case "position":
+            return own
+        case "shape":
+            return (own - root).mul_(_SHAPE_GAIN)
+        case "bones":
+            bones = own - parent
+            # The constant damps the direction of a bone that points at the camera.
+            return bones * (bones.square().sum(1, keepdim=True) + 4e-4).rsqrt()
+        case "motion":
+            return own.diff(dim=3, prepend=own[..., :1]).mul_(_MOTION_GAIN)
+        case "present":
+            return own[:, :1] * 0 + 1  # NaN where missing, like the rest
 
 
 def _root(name: str) -> int:
@@ -95,8 +94,8 @@ def _root(name: str) -> int:
     return INDEX[HAND[side][0] if name in HAND[side] else f"{side}_shoulder"]
 
 
-def _random_span(mask: Tensor, longest: float) -> Tensor:
-    """`(B, T)`, true over one stretch of up to `longest` of each clip."""
+def _random_gap(mask: Tensor, longest: float) -> Tensor:
+    """`(B, 1, 1, T)`: NaN over one stretch of up to `longest` of each clip, and 0 elsewhere."""
     position = mask.cumsum(1) / mask.sum(1, keepdim=True)
     middle, width = torch.rand(2, len(mask), 1, device=mask.device)
-    return (position - middle).abs() < width * longest / 2
+    return torch.where((position - middle).abs() < width * longest / 2, torch.nan, 0)[:, None, None]

@@ -1,0 +1,65 @@
+"""Pose from video."""
+
+import logging
+import os
+import shutil
+import zipfile
+from http.client import HTTPException
+from importlib.util import find_spec
+from pathlib import Path
+from urllib.request import urlopen
+
+from zoo.bounds import Pixels
+from zoo.data.recording import Recording
+from zoo.data.store import content_digest
+from zoo.data.track import Track
+from zoo.errors import ZooError, missing_extra
+from zoo.files import cache_folder, replacing
+from zoo.pose.layouts import LAYOUTS, to_skeleton
+from zoo.pose.tracker import Trackers
+
+log = logging.getLogger(__name__)
+
+MODEL_URL = (
+    "https://storage.googleapis.com/mediapipe-models/holistic_landmarker/holistic_landmarker"
+    "/float16/1/holistic_landmarker.task"
+)
+
+
+class MediaPipe:
+    """Tracks frames that are scaled down, while they are decoded, to at most `longest` pixels."""
+
+    def __init__(self, longest: Pixels = 960) -> None:
+        if find_spec("mediapipe") is None:
+            raise missing_extra("pose", "Finding the pose in a video")
+        model = pose_model()
+        self.longest, self._trackers = longest, Trackers(model)
+        self.key = f"mediapipe {longest} {content_digest(model)}"
+
+    def __call__(self, recording: Recording) -> Track:
+        size = recording.size("rgb")
+        video = recording.rgb(longest=min(self.longest, max(size)))
+        points = self._trackers.track(video.values, video.times)
+        return video.holding(to_skeleton(points, LAYOUTS["mediapipe_holistic"], size))
+
+
+def pose_model() -> Path:
+    if chosen := os.environ.get("ZOO_POSE_MODEL"):
+        if not (path := Path(chosen).expanduser()).is_file():
+            raise ZooError(f"ZOO_POSE_MODEL is {chosen}, which is not a file")
+        return path
+    path = cache_folder() / "models" / "holistic_landmarker.task"
+    if not path.exists():
+        log.info("Downloading MediaPipe's holistic landmarker, once.")
+        try:
+            with replacing(path) as scratch:
+                with urlopen(MODEL_URL, timeout=30) as answer, scratch.open("wb") as file:
+                    shutil.copyfileobj(answer, file)
+                if not zipfile.is_zipfile(scratch):
+                    raise OSError("the answer is not a whole model")
+        except (OSError, HTTPException) as error:
+            raise ZooError(
+                f"cannot download the pose model ({error}). Fetch {MODEL_URL} on a machine with "
+                "a connection, and set ZOO_POSE_MODEL to that file"
+            ) from error
+    return path

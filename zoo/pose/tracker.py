@@ -1,0 +1,115 @@
+"""MediaPipe's holistic landmarker, in processes of its own.
+
+Its native code floods standard error and reports usage to Google, and neither can be turned off
+from Python. A separate process can be silenced and kept off the network, and it scales over cores.
+"""
+
+import os
+import subprocess
+import sys
+import weakref
+from contextlib import suppress
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zoo.errors import BadClip, ZooError
+
+# The parts of the `mediapipe_holistic` layout, with their numbers of points.
+_PARTS = {"pose": 33, "face": 468, "left_hand": 21, "right_hand": 21}
+_SHAPE = (sum(_PARTS.values()), 2)
+_READY = b"ready\n"
+# A proxy with no such scheme makes the uploader give up before it opens a connection.
+_OFFLINE = {"https_proxy": "none://none", "no_proxy": "", "NO_PROXY": ""}
+
+
+class Trackers:
+    """Starts a process for each thread that calls at the same time, and reuses them."""
+
+    def __init__(self, model: Path) -> None:
+        self.model, self._idle = model, SimpleQueue[Any]()
+
+    def track(self, frames: NDArray[np.uint8], seconds: NDArray[np.float64]) -> NDArray[np.float32]:
+        """`(n, 543, 2)` as fractions of the frame, NaN where nothing was found."""
+        try:
+            process = self._idle.get_nowait()
+        except Empty:
+            process = self._start()
+        with suppress(BrokenPipeError):
+            process.stdin.write(np.array(frames.shape, np.int64).tobytes() + seconds.tobytes())
+            process.stdin.write(np.ascontiguousarray(frames).data)
+            process.stdin.flush()
+        size = 4 * len(frames) * _SHAPE[0] * _SHAPE[1]
+        if len(answer := process.stdout.read(size)) < size:
+            raise BadClip(f"MediaPipe stopped with status {process.wait()} on this video")
+        self._idle.put(process)
+        return np.frombuffer(answer, np.float32).reshape(len(frames), *_SHAPE)
+
+    def _start(self) -> Any:
+        process: Any = subprocess.Popen(
+            [sys.executable, "-m", __name__, str(self.model)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | _OFFLINE,
+        )
+        weakref.finalize(self, _end, process)
+        if (greeting := process.stdout.readline()) != _READY:
+            raise ZooError(
+                f"MediaPipe cannot start with {self.model}: {greeting.decode().strip()}. It needs a "
+                "holistic landmarker, and on Linux: apt install libegl1 libgles2 libgl1 libglib2.0-0"
+            )
+        return process
+
+
+def _end(process: Any) -> None:
+    with suppress(BrokenPipeError), process:
+        process.kill()
+
+
+def _landmarker(model: str) -> Any:
+    from mediapipe.tasks.python import BaseOptions, vision
+
+    options = vision.HolisticLandmarkerOptions(BaseOptions(model), vision.RunningMode.VIDEO)
+    return vision.HolisticLandmarker.create_from_options(options)
+
+
+def _track_clip(model: str, shape: NDArray[np.int64], requests: BinaryIO) -> NDArray[np.float32]:
+    from mediapipe import Image, ImageFormat
+
+    seconds = np.frombuffer(requests.read(8 * shape[0]), np.float64)
+    points = np.full((shape[0], *_SHAPE), np.nan, np.float32)
+    # A new landmarker for each clip, or it would look for the signer where the last one stood.
+    with _landmarker(model) as landmarker:
+        for index, row in enumerate(points):
+            frame = np.frombuffer(requests.read(shape[1:].prod()), np.uint8).reshape(shape[1:])
+            stamp = round(1000 * seconds[index]) + index  # it refuses two equal time stamps
+            result = landmarker.detect_for_video(Image(ImageFormat.SRGB, frame), stamp)
+            first = 0
+            for part, count in _PARTS.items():
+                if found := getattr(result, f"{part}_landmarks"):
+                    row[first : first + count] = [(point.x, point.y) for point in found[:count]]
+                first += count
+    return points
+
+
+def _serve(model: str, requests: BinaryIO, answers: BinaryIO) -> None:
+    try:
+        _landmarker(model).close()
+    except Exception as error:  # its loader raises OSError, ValueError and RuntimeError alike
+        answers.write(" ".join(str(error).split()).encode() + b"\n")
+        return
+    answers.write(_READY)
+    answers.flush()
+    while header := requests.read(4 * 8):
+        answers.write(_track_clip(model, np.frombuffer(header, np.int64), requests).tobytes())
+        answers.flush()
+
+
+if __name__ == "__main__":
+    with os.fdopen(os.dup(1), "wb") as private:
+        os.dup2(2, 1)  # whatever the library prints must not pass for an answer
+        _serve(sys.argv[1], sys.stdin.buffer, private)
