@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from zoo.listing import available, show
     from zoo.training.evaluation import evaluate
     from zoo.training.run import train
+    from zoo.training.segmenter import train_segmenter
     from zoo.training.setup import build, prepare
 
 # Imported on first use: PyTorch and Lightning take seconds to load, and most commands need one
@@ -31,6 +32,7 @@ _HOMES = {
     "prepare": "training.setup",
     "show": "listing",
     "train": "training.run",
+    "train_segmenter": "training.segmenter",
 }
 
 __all__ = [
@@ -48,6 +50,7 @@ __all__ = [
     "register",
     "show",
     "train",
+    "train_segmenter",
 ]
 
 

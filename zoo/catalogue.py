@@ -4,8 +4,15 @@
 BUILT_IN: dict[str, list[tuple[str, str, str, str]]] = {
     "view": [
         ("frames", "views.frames:Frames", "images", "Square RGB or depth frames"),
+        ("motion", "views.motion:Motion", "images", "What moves, apart from who and where"),
         ("keypoints", "views.keypoints:Keypoints", "graphs",
          "Normalised joints, with hand shapes, bones and motion"),
+        ("limb_map", "views.limbs:LimbMap", "images", "Each frame's bones, drawn"),
+        ("paf", "views.limbs:AffinityFields", "images", "Part affinity fields of the bones"),
+        ("taf", "views.taf.view:TAF", "images", "Joint heatmaps, coloured by time and summed"),
+        ("stmap", "views.stmap:STMap", "images", "A clip's keypoints as one picture"),
+        ("clouds", "views.clouds:Clouds", "clouds", "A point cloud for each depth frame"),
+        ("gesture_map", "views.clouds:GestureMap", "clouds", "All depth frames in one point cloud"),
     ],
     "backbone": [
         ("timm", "models.backbones.timm:Timm", "images", "Any timm network, frozen in part or not"),
@@ -13,12 +20,14 @@ BUILT_IN: dict[str, list[tuple[str, str, str, str]]] = {
          "A small CNN, trained from scratch"),
         ("conv_transformer", "models.backbones.conv_transformer:ConvTransformer", "graphs vectors",
          "Temporal convolutions, then self-attention"),
-        ("flatten", "models.backbones.flatten:Flatten", "graphs vectors",
+        ("flatten", "models.backbones.flatten:Flatten", "graphs vectors images",
          "Passes each frame to the head as one vector"),
+        ("pointnet", "models.backbones.pointnet:PointNet", "clouds", "PointNet, with both T-Nets"),
     ],
     "neck": [
         ("change", "models.necks:Change", "images",
          "Keeps what changes within a clip, and where it does"),
+        ("fpm", "models.necks:FeaturePooling", "images", "Dilated convolutions side by side"),
     ],
     "fusion": [
         ("concat", "models.fusion:Concat", "", "Joins the streams' features frame by frame"),
@@ -27,11 +36,18 @@ BUILT_IN: dict[str, list[tuple[str, str, str, str]]] = {
         ("pool", "models.heads.pooling:Pool", "", "Mean, maximum or attention over the frames"),
         ("lstm", "models.heads.recurrent:LSTM", "", "LSTM, one-way or bidirectional"),
         ("gru", "models.heads.recurrent:GRU", "", "GRU, one-way or bidirectional"),
+        ("rnn", "models.heads.recurrent:RNN", "", "Plain tanh RNN, one-way or bidirectional"),
+        ("minimal_gru", "models.heads.minimal_gru:MinimalGRU", "",
+         "A GRU without a reset gate, and with a sigmoid candidate"),
     ],
     "producer": [
         ("mediapipe", "data.producers.pose:MediaPipe", "pose", "Body, hands and face from video"),
+        ("depth_anything", "data.producers.depth:DepthAnything", "depth",
+         "Relative depth from video"),
+        ("segmenter", "data.producers.hands:Hands", "hands", "Left and right hand masks from video"),
     ],
     "objective": [
         ("clip", "models.objectives:PerClip", "", "Cross-entropy on whole clips"),
+        ("frame", "models.objectives:PerFrame", "", "Cross-entropy on each frame alone"),
     ],
 }

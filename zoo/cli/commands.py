@@ -173,6 +173,20 @@ def predict(
         raise Exit(1)
 
 
+@app.command()
+def train_segmenter(
+    images: Annotated[Path, Argument(help="A folder of pictures.")],
+    masks: Annotated[Path, Argument(help="Their masks, under the same names.")],
+    out: Annotated[Path, Option(help="The .safetensors file to write.")],
+    size: Annotated[int, Option(min=32, max=2048, help="The long side, in pixels.")] = 256,
+    steps: Annotated[int, Option(min=1)] = 2000,
+    pretrained: Annotated[bool, Option(help="Start from ImageNet weights.")] = True,
+) -> None:
+    """Train the hand segmenter that TAF's static subunits can use."""
+    overlap = zoo.train_segmenter(images, masks, out, size=size, steps=steps, pretrained=pretrained)
+    say("Held-out IoU: " + ", ".join(f"{name} {share:.1%}" for name, share in overlap.items()))
+
+
 def _minutes(text: str) -> int:
     if text.isdecimal():
         return int(text)

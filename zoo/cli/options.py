@@ -22,6 +22,8 @@ Layout = Annotated[str | None, Option(help="The keypoint layout, if their number
 _DATA_OPTIONS: dict[str, tuple[Any, Any]] = {
     "pattern": (Annotated[str | None, Option(help="A folder's tree: '{signer}/{label}/*'.")], None),
     "layout": (Layout, None),
+    "protocol": (Annotated[str | None, Option(help="signer (default), or random clips.")], None),
+    "runs": (Annotated[int | None, Option(min=1, help="Join this many stills into a clip.")], None),
     "skip_bad": (Annotated[bool, Option("--skip-bad", help="Leave out broken clips.")], False),
 }
 

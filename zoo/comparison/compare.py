@@ -65,6 +65,8 @@ def compare(
     """Train recipes × folds × seeds, `jobs` at a time, and rank them. Called again, it resumes."""
     if seeds < 1:
         raise ZooError(f"seeds must be 1 or more, not {seeds}")
+    if folds and options.get("protocol") == "random":
+        raise ZooError("--folds and --protocol random are two ways to split; choose one")
     rows = expand([recipes] if isinstance(recipes, str) else recipes, overrides)
     if slurm:
         check_cluster()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from zoo import registry
 from zoo.data.clips import Clip
 from zoo.data.feeds import Feed, Stored
 from zoo.data.recording import Producers, Recording
@@ -41,7 +42,13 @@ def try_clips(
     for modality in needed:
         if not any(modality in clip.files or producers.applies(clip, modality) for clip in clips):
             present = " and ".join(sorted({name for clip in clips for name in clip.files}))
-            raise ZooError(f"the recipe needs {modality}, but the data has only {present}")
+            makers = [p.name for p in registry.components("producer") if modality in p.kinds]
+            remedy = (
+                f"; producers.{modality}={makers[0]} derives it"
+                if makers and "rgb" in present
+                else ""
+            )
+            raise ZooError(f"the recipe needs {modality}, but the data has only {present}{remedy}")
     store = Store()
 
     def prepare(clip: Clip) -> Prepared | str:

@@ -24,8 +24,10 @@ from zoo.pose.layouts import layout_of, to_skeleton
 class Producers:
     """Derives modalities from RGB: those in a recipe's `producers`, and pose where it is absent."""
 
-    def __init__(self, parts: Mapping[str, Mapping[str, Any]]) -> None:
-        self._parts, self._lock = parts, Lock()
+    def __init__(
+        self, parts: Mapping[str, Mapping[str, Any]], weights: Mapping[str, Any] | None = None
+    ) -> None:
+        self._parts, self._weights, self._lock = parts, weights or {}, Lock()
         self.used: dict[str, Any] = {}
 
     def applies(self, clip: Clip, modality: str) -> bool:
@@ -40,6 +42,8 @@ class Producers:
             if modality not in self.used:
                 part = self._parts.get(modality, {"name": "mediapipe"})
                 self.used[modality] = registry.build("producer", part)
+                if modality in self._weights:
+                    self.used[modality].weights = self._weights[modality]
         return self.used[modality]
 
 
@@ -62,6 +66,19 @@ class Recording:
     def pose(self) -> Track:
         """`(n, joints, 4)` on the common skeleton."""
         return self._produced("pose") or self._keypoints
+
+    def image_pose(self) -> Track:
+        """A pose that lines up with the clip's frames."""
+        pose = self.pose()
+        if np.nan_to_num(pose.values[..., 2]).any():
+            raise BadClip(f"{self.clip.id}: its pose is in metres, so it cannot guide a crop")
+        return pose
+
+    def derived(self, modality: str) -> Track:
+        """A modality that only a producer gives."""
+        if track := self._produced(modality):
+            return track
+        raise BadClip(f"{self.clip.id}: {modality} can only be derived from rgb")
 
     def size(self, modality: str) -> tuple[int, int]:
         """(width, height) of the RGB or depth frames."""

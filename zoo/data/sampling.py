@@ -31,6 +31,8 @@ def draw(sampling: Sampling, track: Track, random: np.random.Generator | None) -
     positions = even(count)
     if random is None:
         return Draw(positions)
+    if sampling.pick == "random" and len(track.times) > count:
+        positions = np.sort(random.choice(track.middles, count, replace=False))
     head, tail, bend, ripple, coin = random.random(5)
     positions += sampling.jitter * (random.random(count) - 0.5) / count
     # Two waves whose slopes sum to less than 1, so that time never runs backwards.

@@ -1,15 +1,21 @@
 """The DATA argument: a table or a folder, and the options that go with it."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypedDict
+from typing import TypedDict, cast
 
 from zoo.data import sheets
 from zoo.data.clips import Clip
 from zoo.data.folders import read_folder
+from zoo.data.readers.images import SUFFIXES as IMAGES
+from zoo.data.splits import at_random
 from zoo.data.table import read_table
-from zoo.errors import ZooError
+from zoo.errors import ZooError, unknown
 from zoo.files import PathLike
+
+_PROTOCOLS = ("signer", "random")
 
 
 class DataOptions(TypedDict, total=False):
@@ -17,6 +23,10 @@ class DataOptions(TypedDict, total=False):
     """Where the clips are in a folder, such as `{signer}/{label}/*`."""
     layout: str | None
     """The keypoint layout, where the number of points does not settle it."""
+    protocol: str | None
+    """`signer`, the default, keeps the data's splits or holds out signers. `random` ignores both."""
+    runs: int | None
+    """Join this many consecutive still images of one signer and sign into one clip."""
     skip_bad: bool
     """Go on without missing or broken clips, and record which in the results."""
 
@@ -39,11 +49,36 @@ def read_clips(data: PathLike, options: DataOptions) -> list[Clip]:
         raise ZooError(f"{data} lists no clips")
     # `Ana` and `ana` taken for two people would put one signer on both sides of a split.
     spelling: dict[str, str] = {}
-    return [
+    clips = [
         replace(
             clip,
             signer=clip.signer and spelling.setdefault(clip.signer.casefold(), clip.signer),
             layout=clip.layout or options.get("layout"),
         )
         for clip in clips
+    ]
+    if length := options.get("runs"):
+        clips = in_runs(clips, length)
+    if (protocol := options.get("protocol") or "signer") not in _PROTOCOLS:
+        raise ZooError(unknown("protocol", protocol, _PROTOCOLS))
+    return at_random(clips) if protocol == "random" else clips
+
+
+def in_runs(clips: Sequence[Clip], length: int) -> list[Clip]:
+    """A sign's last run may be shorter, so that no image is left out."""
+    stills = defaultdict(list)
+    for clip in clips:
+        if not all(isinstance(f, Path) and f.suffix.lower() in IMAGES for f in clip.files.values()):
+            raise ZooError(f"--runs joins still images, but {clip.id} is not one")
+        stills[clip.label, clip.signer, clip.split, tuple(clip.files)].append(clip)
+    runs = (
+        group[n : n + length] for group in stills.values() for n in range(0, len(group), length)
+    )
+    return [
+        replace(
+            run[0],
+            id=f"{run[0].id}+{len(run) - 1}",
+            files={m: tuple(cast(Path, each.files[m]) for each in run) for m in run[0].files},
+        )
+        for run in runs
     ]

@@ -23,6 +23,14 @@ def with_splits(clips: Sequence[Clip]) -> list[Clip]:
     return with_validation(clips)
 
 
+def at_random(clips: Sequence[Clip]) -> list[Clip]:
+    """72/13/15 within each class, whoever signs: the signer-dependent protocol of AUTSL's paper."""
+    test = _share_of_each_class(clips, 0.15)
+    validation = _share_of_each_class([clip for clip in clips if clip.id not in test], 13 / 85)
+    split_of = dict.fromkeys(test, "test") | dict.fromkeys(validation, "val")
+    return [replace(clip, split=split_of.get(clip.id, "train")) for clip in clips]
+
+
 def with_validation(clips: Sequence[Clip]) -> list[Clip]:
     if any(clip.split == "val" for clip in clips):
         return list(clips)

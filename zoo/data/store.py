@@ -1,12 +1,13 @@
 """Decode once: tracks on disk, keyed by the content of their files and by their settings."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
 import xxhash
 from safetensors.numpy import load_file, save
+from torch import Tensor
 
 from zoo.data.track import Track
 from zoo.files import cache_folder, write
@@ -31,6 +32,13 @@ def content_digest(path: Path) -> str:
     with path.open("rb") as file:
         while block := file.read(1 << 20):
             hasher.update(block)
+    return hasher.hexdigest()
+
+
+def tensor_digest(tensors: Iterable[Tensor]) -> str:
+    hasher = xxhash.xxh3_128()
+    for tensor in tensors:
+        hasher.update(tensor.cpu().contiguous().numpy().tobytes())
     return hasher.hexdigest()
 
 

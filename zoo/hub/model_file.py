@@ -10,6 +10,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
+from zoo.data.recording import Producers
 from zoo.errors import ZooError
 from zoo.files import PathLike, write
 from zoo.models.network import Network
@@ -29,13 +30,18 @@ class Card:
     provenance: dict[str, Any] = field(default_factory=dict)
     seen: frozenset[int] = frozenset()
     """Marks of the clips that shaped the weights, so that scoring on them can be noticed."""
+    producer_weights: dict[str, dict[str, torch.Tensor]] = field(default_factory=dict)
+    """By modality, for the producers that users train themselves."""
+
+    def producers(self) -> Producers:
+        return Producers(self.recipe.producers, self.producer_weights)
 
 
 def marks(contents: Iterable[str]) -> frozenset[int]:
     return frozenset(int(content[:15], 16) for content in contents)
 
 
-def weights_of(network: Network) -> dict[str, torch.Tensor]:
+def weights_of(network: torch.nn.Module) -> dict[str, torch.Tensor]:
     """A copy on the CPU, in the layout that safetensors stores."""
     return {
         name: tensor.to("cpu", copy=True, memory_format=torch.contiguous_format)
@@ -46,8 +52,13 @@ def weights_of(network: Network) -> dict[str, torch.Tensor]:
 def save_model(path: Path, network: Network, card: Card) -> None:
     description = {"format": FORMAT, **asdict(card)}
     seen = torch.tensor(sorted(description.pop("seen")), dtype=torch.int64)
+    attached = {
+        f"producers.{modality}.{name}": tensor
+        for modality, weights in description.pop("producer_weights").items()
+        for name, tensor in weights.items()
+    }
     metadata = {"signzoo": json.dumps(description, ensure_ascii=False)}
-    write(path, save({**weights_of(network), _SEEN: seen}, metadata))
+    write(path, save({**weights_of(network), **attached, _SEEN: seen}, metadata))
 
 
 def locate_model(source: PathLike) -> Path:
@@ -77,6 +88,9 @@ def read_model(source: PathLike) -> tuple[Network, Card]:
         )
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise ZooError(f"{path} is not a signzoo model file, or is damaged") from error
+    for key in [key for key in weights if key.startswith("producers.")]:
+        _, modality, name = key.split(".", 2)
+        card.producer_weights.setdefault(modality, {})[name] = weights.pop(key)
     with torch.random.fork_rng([]):
         network = Network(card.recipe, len(card.labels), pretrained=False)
     try:

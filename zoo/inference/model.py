@@ -10,7 +10,7 @@ import torch
 from zoo.data.batches import distinct, sampled
 from zoo.data.clips import MODALITIES, Clip, with_habits
 from zoo.data.modality import modality_of
-from zoo.data.recording import Producers, Recording
+from zoo.data.recording import Recording
 from zoo.errors import ZooError, unknown
 from zoo.files import PathLike
 from zoo.hub.model_file import Card, read_model
@@ -26,7 +26,7 @@ class Model:
     def __init__(self, network: Network, card: Card, device: str = "cpu") -> None:
         self.network, self.card, self.device = network.to(device), card, device
         self._feeds = distinct(network.feeds)
-        self._producers = Producers(card.recipe.producers)
+        self._producers = card.producers()
 
     @property
     def labels(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import torch
 from torch import Tensor
 
 
@@ -30,3 +31,14 @@ def reversed_clips(x: Tensor, mask: Tensor) -> Tensor:
     """Reverse each clip's real frames, so that its padding still comes last."""
     order = mask.sum(1, keepdim=True) - mask.cumsum(1)
     return x.gather(1, order[..., None].expand_as(x))
+
+
+def stretched(x: Tensor, mask: Tensor, length: int) -> tuple[Tensor, Tensor]:
+    """Spread each clip's frames over `length` steps, blending neighbours in between."""
+    last = mask.sum(1, keepdim=True) - 1
+    place = torch.linspace(0, 1, length, device=x.device) * last
+    before = place.long()
+    clips = torch.arange(len(x), device=x.device)[:, None]
+    share = (place - before)[..., None].to(x.dtype)
+    blended = x[clips, before].lerp(x[clips, (before + 1).minimum(last)], share)
+    return blended, mask.new_ones(len(x), length)

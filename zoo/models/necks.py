@@ -1,12 +1,13 @@
 """Necks: between an image backbone's maps `(B, T, C, H, W)` and their pooling."""
 
+import torch
 from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional
 
 from zoo.bounds import Count, Fraction, Layers
 from zoo.models.backbones import Signal
-from zoo.models.masks import masked_mean
+from zoo.models.masks import each_frame, masked_mean
 
 
 class Change(nn.Module):
@@ -40,3 +41,23 @@ class Change(nn.Module):
             rearrange(change, "b t h w c -> (b t) c h w"), self.grid
         )
         return self.embed(rearrange(cells, "(b t) c h w -> b t (h w c)", b=len(maps)))
+
+
+class FeaturePooling(nn.Module):
+    """Four fields of view side by side, as in Sincan and Keles, "AUTSL"."""
+
+    def __init__(self, signal: Signal, planes: Count = 128) -> None:
+        super().__init__()
+        channels = signal.shape[0]
+        pooled = nn.MaxPool2d(2, stride=1, padding=1, dilation=2)
+        self.branches = nn.ModuleList([nn.Sequential(pooled, nn.Conv2d(channels, planes, 1))])
+        self.branches += [nn.Conv2d(channels, planes, 3, padding=d, dilation=d) for d in (1, 2, 4)]
+
+    def forward(self, maps: Tensor, mask: Tensor) -> Tensor:
+        if min(maps.shape[3:]) < 2:
+            raise ValueError("it needs maps of 2×2 or more; use larger frames")
+        return each_frame(self._pooled, maps, mask)
+
+    def _pooled(self, maps: Tensor) -> Tensor:
+        maps = maps.contiguous(memory_format=torch.channels_last)
+        return torch.cat([branch(maps) for branch in self.branches], 1).relu_()

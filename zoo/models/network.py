@@ -12,7 +12,8 @@ from zoo.data.batches import Batch, Feeds, distinct
 from zoo.data.feeds import Feed
 from zoo.errors import ZooError
 from zoo.models.backbones import Signal
-from zoo.models.masks import each_frame
+from zoo.models.dense import dense
+from zoo.models.masks import each_frame, stretched
 from zoo.recipe import schema
 from zoo.views import Inputs
 
@@ -42,6 +43,8 @@ class Stream(nn.Module):
         signal = Signal(tuple(x.shape[2:]), self.view.joints)
         self.backbone = _built("backbone", spec.backbone | skip_download, signal)
         x = _tried(self.backbone, x, mask)
+        if spec.neck and x.ndim != 5:
+            raise ZooError(f"a neck needs maps, which '{spec.backbone['name']}' does not give")
         self.neck = spec.neck and _built("neck", spec.neck, Signal(tuple(x.shape[2:])))
         self.width: int = (_tried(self.neck, x, mask) if self.neck else x).shape[2]
 
@@ -74,7 +77,10 @@ class Network(nn.Module):
         fused = _tried(self.fusion, [torch.zeros(1, 2, width) for width in widths], mask)
         self.dropout = nn.Dropout(recipe.dropout)
         self.head = _built("head", recipe.head, fused.shape[2])
-        self.classifier = nn.Linear(_tried(self.head, fused, mask).shape[1], classes)
+        layers = [_tried(self.head, fused, mask).shape[1], *recipe.classifier.hidden]
+        self.hidden = dense(layers, recipe.classifier.batch_norm, recipe.classifier.dropout)
+        self.classifier = nn.Linear(layers[-1], classes)
+        self.blend_to = recipe.sampling.max_frames if recipe.sampling.blend else None
         self.objective = _built("objective", recipe.objective)
 
     @property
@@ -88,10 +94,11 @@ class Network(nn.Module):
         ]
         # A whole-clip stream has one step, which every frame of the others is joined with.
         mask = max((mask for _, mask in outputs), key=lambda mask: mask.shape[1])
-        return self.fusion([x.expand(-1, mask.shape[1], -1) for x, _ in outputs], mask), mask
+        fused = self.fusion([x.expand(-1, mask.shape[1], -1) for x, _ in outputs], mask)
+        return stretched(fused, mask, self.blend_to) if self.blend_to else (fused, mask)
 
     def classify(self, features: Tensor, mask: Tensor) -> Tensor:
-        return self.classifier(self.dropout(self.head(self.dropout(features), mask)))
+        return self.classifier(self.dropout(self.hidden(self.head(self.dropout(features), mask))))
 
     def forward(self, batch: Batch) -> Tensor:
         return self.objective(self.classify, *self.features(batch))
@@ -122,8 +129,11 @@ def evaluating(module: nn.Module) -> Iterator[None]:
 
 
 def _tried(part: nn.Module, *inputs: Any) -> Any:
-    with evaluating(part):
-        return part(*inputs)
+    try:
+        with evaluating(part):
+            return part(*inputs)
+    except (ValueError, RuntimeError) as error:
+        raise ZooError(f"{type(part).__name__} cannot run with these settings: {error}") from error
 
 
 def _built(role: str, part: schema.Part, *given: Any) -> Any:

@@ -1,11 +1,16 @@
 """Objectives: how features become a clip's scores, and what training minimises."""
 
 from collections.abc import Callable
+from functools import partial
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from zoo.bounds import Fraction
+from zoo.models.masks import each_frame, masked_mean
+
+_IGNORED = -1
 
 Classify = Callable[[Tensor, Tensor], Tensor]
 """The network's head and classifier: features and mask to logits."""
@@ -22,3 +27,22 @@ class PerClip(nn.Module):
     def loss(self, classify: Classify, features: Tensor, mask: Tensor, labels: Tensor) -> Tensor:
         logits = classify(features, mask)
         return functional.cross_entropy(logits, labels, label_smoothing=self.smoothing)
+
+
+class PerFrame(PerClip):
+    """Every frame is classified alone. A clip's scores are the mean of its frames' log scores."""
+
+    def forward(self, classify: Classify, features: Tensor, mask: Tensor) -> Tensor:
+        logits = each_frame(partial(_as_clips, classify), features, mask)
+        return masked_mean(logits.log_softmax(2), mask)
+
+    def loss(self, classify: Classify, features: Tensor, mask: Tensor, labels: Tensor) -> Tensor:
+        logits = each_frame(partial(_as_clips, classify), features, mask)
+        targets = torch.where(mask, labels[:, None], _IGNORED)
+        return functional.cross_entropy(
+            logits.transpose(1, 2), targets, ignore_index=_IGNORED, label_smoothing=self.smoothing
+        )
+
+
+def _as_clips(classify: Classify, frames: Tensor) -> Tensor:
+    return classify(frames[:, None], torch.ones_like(frames[:, :1], dtype=torch.bool))

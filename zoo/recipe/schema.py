@@ -1,5 +1,6 @@
 """Every key that a recipe can have, with its type and default."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
@@ -24,6 +25,10 @@ class Sampling:
     """Evenly spaced in time. With None, clips keep their length, up to `fps` and `max_frames`."""
     fps: Positive = 30.0
     max_frames: Count = 256
+    pick: Literal["even", "random"] = "even"
+    """`random` trains on any of a longer clip's frames, in order."""
+    blend: bool = False
+    """Stretch the features of shorter clips to `max_frames`, by blending neighbours."""
     jitter: Fraction = 0.0
     """How far each sample may move within its own stretch of the clip."""
     trim: Annotated[float, Bounds(0, 0.45)] = 0.0
@@ -44,7 +49,10 @@ class Training:
     lr: Positive = 1e-3
     optimizer: Literal["adamw", "adam"] = "adamw"
     weight_decay: Amount = 0.0
-    schedule: Literal["cosine", "constant"] = "cosine"
+    schedule: Literal["cosine", "constant", "plateau"] = "cosine"
+    patience: Count = 10
+    """On `plateau`: epochs without a better validation top-1 before `lr` drops, then again to stop."""
+    lr_drop: Fraction = 0.2
     warmup: Fraction = 0.1
     keep: Literal["best", "last"] = "best"
     """`best` is by validation top-1. Without validation clips the last epoch is kept."""
@@ -56,6 +64,15 @@ class Training:
 
 
 @dataclass
+class Classifier:
+    """Dense ReLU layers between the head and the scores."""
+
+    hidden: Sequence[Count] = ()
+    batch_norm: bool = False
+    dropout: Fraction = 0.0
+
+
+@dataclass
 class Recipe:
     streams: dict[str, Stream]
     description: str = ""
@@ -63,6 +80,7 @@ class Recipe:
     head: Part = field(default_factory=lambda: {"name": "pool"})
     dropout: Fraction = 0.0
     """Applied before the head and before the classifier."""
+    classifier: Classifier = field(default_factory=Classifier)
     objective: Part = field(default_factory=lambda: {"name": "clip"})
     producers: dict[str, Part] = field(default_factory=dict)
     """Modalities to derive from RGB, even where the data has its own."""

@@ -66,6 +66,29 @@ class KeepBest(Stateful):
             self.state = {"top1": top1, "epoch": trainer.current_epoch + 1, "weights": weights}
 
 
+class Plateau(Stateful):
+    """Lowers the learning rate when validation top-1 stalls, and stops when it stalls again."""
+
+    def __init__(self, patience: int, drop: float) -> None:
+        self.patience, self.drop = patience, drop
+        self.state = {"top1": -1.0, "stalled": 0, "plateaus": 0}
+
+    def on_train_start(self, trainer: Trainer, module: Any) -> None:
+        trainer.should_stop = self.state["plateaus"] > 1  # resumed from the very last epoch
+
+    def on_validation_end(self, trainer: Trainer, module: Any) -> None:
+        state, top1 = self.state, module.metrics["val"]["top1"]
+        if trainer.sanity_checking:
+            return
+        state["stalled"] = 0 if top1 > state["top1"] else state["stalled"] + 1
+        state["top1"] = max(top1, state["top1"])
+        if state["stalled"] == self.patience:
+            state["stalled"], state["plateaus"] = 0, state["plateaus"] + 1
+            trainer.should_stop = state["plateaus"] > 1
+            for group in trainer.optimizers[0].param_groups:
+                group["lr"] *= self.drop
+
+
 class ShowProgress(Callback):
     def __init__(self, title: str) -> None:
         self.title, self.bar = title, progress_bar()

@@ -11,9 +11,9 @@ from torch.utils.data import DataLoader
 from zoo.data.clips import SPLITS
 from zoo.data.feeds import Stored
 from zoo.data.preparation import Prepared
+from zoo.hardware import loader_workers
 from zoo.models.network import CACHED
 from zoo.training.feature_cache import FeatureCache, Features, cacheable
-from zoo.training.hardware import autocast_type, loader_workers
 from zoo.training.loading import Batches, BatchPlan
 from zoo.training.module import SignModule
 
@@ -40,12 +40,12 @@ class SignData(LightningDataModule):
 
     def cache_features(self, trainer: Trainer, splits: Sequence[str]) -> None:
         """Look features up by the weights as they are now, and compute those that are missing."""
-        autocast = autocast_type(str(trainer.precision))
+        precision = str(trainer.precision)
         for name, stream in self.network.streams.items():
             for split in splits:
                 clips, paths = self.clips[split], None
                 if clips and self.recipe.train.cache_gb and cacheable(stream):
-                    cache = FeatureCache(name, stream, self.recipe, split == "train", autocast)
+                    cache = FeatureCache(name, stream, self.recipe, split == "train", precision)
                     paths = cache.fill(clips, trainer.strategy.root_device)
                 self._feeds[split][name] = {CACHED: Features(name)} if paths else stream.view.feeds
                 if paths:

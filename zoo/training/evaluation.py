@@ -9,7 +9,6 @@ from pytorch_lightning import Trainer
 from zoo.data.batches import distinct
 from zoo.data.clips import SPLITS, split_named, with_habits
 from zoo.data.preparation import prepare_clips
-from zoo.data.recording import Producers
 from zoo.data.source import DataOptions
 from zoo.data.splits import of_split, shared_signers, with_splits
 from zoo.errors import ZooError, unknown
@@ -47,7 +46,7 @@ def evaluate(
     tree = overridden({**asdict(card.recipe), "trainer": {}}, [*overrides, "train.cache_gb=0"])
     module = SignModule(network, replace(card, recipe=resolve(tree, str(model))))
 
-    clips, skipped = usable_clips(data, [card.recipe], options)
+    clips, skipped = usable_clips(data, [card.recipe], options, card.producer_weights)
     clips = clips if split == "all" else with_splits(clips)
     chosen = clips if split == "all" else of_split(clips, split)
     if not chosen:
@@ -61,7 +60,7 @@ def evaluate(
     prepared = prepare_clips(
         [with_habits(replace(clip, split="test"), card.preprocessing) for clip in chosen],
         distinct(network.feeds),
-        Producers(card.recipe.producers),
+        card.producers(),
     )
     notes = skipped + (shared_signers(clips, split) if split in ("val", "test") else [])
     if seen := sum(marks(each.contents) <= card.seen for each in prepared):

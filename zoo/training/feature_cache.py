@@ -10,16 +10,16 @@ from pathlib import Path
 
 import numpy as np
 import torch
-import xxhash
 from filelock import FileLock
 
 from zoo.data.batches import collate
 from zoo.data.feeds import Stored
 from zoo.data.preparation import Prepared
 from zoo.data.sampling import Draw, even, frame_count
-from zoo.data.store import digest, load_track, save_track
+from zoo.data.store import digest, load_track, save_track, tensor_digest
 from zoo.data.track import Array, Track
 from zoo.files import cache_folder
+from zoo.hardware import autocast
 from zoo.models.backbones import FrameBackbone
 from zoo.models.network import Stream, evaluating
 from zoo.progress import counting
@@ -61,24 +61,31 @@ class FeatureCache:
         stream: Stream,
         recipe: Recipe,
         training: bool,
-        autocast: torch.dtype | None,
+        precision: str,
     ) -> None:
         self.stream, self.sampling, self.budget = (
             stream,
             recipe.sampling,
             recipe.train.cache_gb * 1e9,
         )
-        self.autocast = autocast if training else None
+        self.precision = precision if training else "32-true"
         self.dtype = torch.float16 if training else torch.float32
         self.mirrors = [False, True] if training and recipe.sampling.mirror else [False]
         self.density = recipe.train.cache_density if training else None
+        # Where nothing more looks at the maps, their mean is all that is needed of them.
+        self.pooled = (
+            not any(parameter.requires_grad for parameter in stream.backbone.parameters())
+            and not stream.neck
+        )
         spec, sampling = recipe.streams[name], recipe.sampling
         key = digest(
             spec.view,
             spec.backbone,
-            _frozen_weights(stream.backbone),
+            tensor_digest(
+                t for part in stream.backbone.frozen_layers() for t in part.state_dict().values()
+            ),
             (sampling.frames, sampling.fps, sampling.max_frames, self.density),
-            (self.autocast, self.dtype, self.mirrors),
+            (self.precision, self.dtype, self.mirrors, self.pooled),
         )
         self.folder = cache_folder() / "features" / key
 
@@ -115,10 +122,12 @@ class FeatureCache:
         source = next(iter(tracks.values()))
         draws = [Draw(even(self._grid(source)), mirror) for mirror in self.mirrors]
         batch = collate({"": feeds}, [tracks] * len(draws), draws).to(device)
-        with torch.autocast(device.type, self.autocast, enabled=self.autocast is not None):
+        with autocast(device, self.precision):
             features = self.stream.backbone.frozen(
                 *self.stream.viewed(batch.inputs[""], batch.mask, batch.mirror)
             )
+        if self.pooled and features.ndim == 5:
+            features = features.float().mean((3, 4), keepdim=True)
         limit = torch.finfo(self.dtype).max
         stored = features.transpose(0, 1).to(self.dtype).clamp(-limit, limit)
         return Track.evenly(stored.cpu().numpy(), source.duration)
@@ -135,14 +144,6 @@ class FeatureCache:
             f"under {self.folder.parent} does not allow; they are recomputed each epoch."
         )
         return False
-
-
-def _frozen_weights(backbone: FrameBackbone) -> str:
-    hasher = xxhash.xxh3_128()
-    for layer in backbone.frozen_layers():
-        for tensor in layer.state_dict().values():
-            hasher.update(tensor.cpu().contiguous().numpy().tobytes())
-    return hasher.hexdigest()
 
 
 def _make_room(root: Path, needed: float, budget: float) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from pytorch_lightning import LightningModule
+from pytorch_lightning import Callback, LightningModule
 from torch import Tensor
 from torch.nn import functional
 
@@ -15,6 +15,7 @@ from zoo.errors import ZooError
 from zoo.files import PathLike
 from zoo.hub.model_file import Card, save_model
 from zoo.models.network import Network, full_precision
+from zoo.training.callbacks import Plateau
 from zoo.training.loading import Labelled
 from zoo.training.metrics import accuracy
 
@@ -77,6 +78,12 @@ class SignModule(LightningModule):
         loss = functional.cross_entropy(logits[known], targets[known]).nan_to_num()
         figures = {"loss": float(loss), **self.metrics[split]}
         self.log_dict({f"{split}/{k}": v for k, v in figures.items() if k != "clips"})
+
+    def configure_callbacks(self) -> list[Callback]:
+        training = self.card.recipe.train
+        on_plateau = training.schedule == "plateau"
+        fitting = self.trainer.state.fn == "fit"
+        return [Plateau(training.patience, training.lr_drop)] if on_plateau and fitting else []
 
     def configure_optimizers(self) -> Any:
         training = self.card.recipe.train

@@ -18,6 +18,7 @@ from zoo.data.source import DataOptions
 from zoo.data.splits import with_splits
 from zoo.data.store import lasting_digest
 from zoo.files import PathLike, read_json, to_json, write, write_csv
+from zoo.hardware import reusing_memory
 from zoo.hub.model_file import FILE_NAME
 from zoo.models.network import Network
 from zoo.progress import is_first_process
@@ -82,7 +83,7 @@ def run_recipe(
     notes: Sequence[str] = (),
 ) -> Run:
     """Under DDP every process runs this, and only the first writes results."""
-    with quiet(), ExitStack() as held:
+    with quiet(), reusing_memory(), ExitStack() as held:
         stages = [assemble(stage, clips, notes) for stage in stages_of(recipe)]
         claim(
             folder, "run", FORMAT, {"recipe": essence(recipe), "data": fingerprint(stages[-1][1])}

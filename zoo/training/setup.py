@@ -2,9 +2,9 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
-from typing import Unpack
+from typing import Any, Unpack
 
 import torch
 
@@ -61,7 +61,10 @@ def prepare(
 
 
 def usable_clips(
-    data: PathLike, recipes: Sequence[Recipe], options: DataOptions
+    data: PathLike,
+    recipes: Sequence[Recipe],
+    options: DataOptions,
+    producer_weights: Mapping[str, Any] | None = None,
 ) -> tuple[list[Clip], list[str]]:
     """The data's clips. With `skip_bad`, those that every recipe can use, and a note on the rest."""
     clips, problems = read_clips(data, options), dict[str, str]()
@@ -70,7 +73,9 @@ def usable_clips(
     # Split first, so that a broken file does not move other clips between the splits.
     clips = with_splits(clips)
     for stage in (stage for recipe in recipes for stage in stages_of(recipe)):
-        problems |= try_clips(clips, feeds_of(stage), Producers(stage.producers))[1]
+        problems |= try_clips(clips, feeds_of(stage), Producers(stage.producers, producer_weights))[
+            1
+        ]
     if len(problems) == len(clips):
         raise ZooError(listed("none of the clips can be used", list(problems.values())))
     if not problems:
@@ -102,8 +107,10 @@ def assemble(
     card = Card(
         recipe,
         labels,
-        preprocessing=habits_of(of_split(kept, "train")) | {"derived": {modality: each.key for modality, each in producers.used.items()}},
+        preprocessing=habits_of(of_split(kept, "train"))
+        | {"derived": {modality: each.key for modality, each in producers.used.items()}},
         provenance={name: version(name) for name in ("signzoo", "torch", "timm")},
+        producer_weights={m: p.weights for m, p in producers.used.items() if hasattr(p, "weights")},
         seen=marks(c for each in prepared if each.clip.split == "train" for c in each.contents),
     )
     module = SignModule(network, card)

@@ -13,8 +13,8 @@ from pytorch_lightning.plugins.environments import SLURMEnvironment
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from zoo.errors import ZooError, unknown
+from zoo.hardware import best_device, fast_precision
 from zoo.training.checkpoints import SafeCheckpoints
-from zoo.training.hardware import fast_precision
 
 _OBJECT_ARGUMENTS = ("callbacks", "plugins")
 
@@ -27,7 +27,7 @@ def make_trainer(arguments: Mapping[str, Any], **defaults: Any) -> Trainer:
     for name in arguments.keys() - valid:
         raise ZooError(f"trainer.{name}: {unknown('Trainer argument', name, valid)}")
     wants_gpu = arguments.get("accelerator", "auto") in ("auto", "gpu", "cuda")
-    device = torch.device("cuda" if wants_gpu and torch.cuda.is_available() else "cpu")
+    device = best_device() if wants_gpu else torch.device("cpu")
     # Requeueing is the launcher's job, and Lightning's own would compete with it.
     cluster = [SLURMEnvironment(auto_requeue=False)] if SLURMEnvironment.detect() else []
     settings: dict[str, Any] = {

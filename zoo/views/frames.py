@@ -14,8 +14,8 @@ from zoo.views import Inputs, View, random_linear_map, spread
 class Frames(View):
     """`(B, T, 3, size, size)` in 0 to 1. Depth is repeated to three channels.
 
-    `fit` makes frames square: `pad` keeps all of the picture, `crop` its middle, and `motion` the
-    part that moves. `affine` and `colour` are augmentations, drawn once per clip.
+    `fit` makes frames square: `pad` keeps all of the picture, `crop` its middle, `motion` the
+    part that moves, and `shoulders` the upper body. `affine` and `colour` are augmentations, drawn once per clip.
     """
 
     def __init__(

@@ -11,6 +11,7 @@ from zoo.data.feeds.joints import Joints
 from zoo.pose.normalise import mirrored, normalised, without_padding
 from zoo.pose.skeleton import GROUPS, HAND, INDEX, PARENT, SIDES, indices
 from zoo.views import Inputs, View, random_linear_map, spread
+from zoo.views.canvas import centre_cropped
 
 Feature = Literal["position", "shape", "bones", "motion", "present"]
 
@@ -23,7 +24,7 @@ class Keypoints(View):
     """`(B, T, J, C)`: the chosen `features` of each joint, zero where it is missing.
 
     `position` is relative to the shoulders, `shape` to a hand's root, and `bones` is the direction
-    from the parent joint. `affine`, `drop_hand` and `drop_span` are augmentations.
+    from the parent joint. The options from `affine` on are augmentations.
     """
 
     own_parent_root: Tensor
@@ -36,6 +37,7 @@ class Keypoints(View):
         affine: Fraction = 0.0,
         drop_hand: Fraction = 0.0,
         drop_span: Fraction = 0.0,
+        centre_crop: Annotated[float, Bounds(0, 0.9)] = 0.0,
     ) -> None:
         super().__init__()
         if not features:
@@ -43,12 +45,15 @@ class Keypoints(View):
         self.feeds = {"pose": Joints()}
         self.joints, self.features, self.axes = GROUPS[joints], features, axes
         self.affine, self.drop_hand, self.drop_span = affine, drop_hand, drop_span
+        self.centre_crop = centre_crop
         parents = indices(PARENT.get(name, name) for name in self.joints)
         rows = torch.tensor([indices(self.joints), parents, [_root(name) for name in self.joints]])
         self.register_buffer("own_parent_root", rows, persistent=False)
 
     def forward(self, inputs: Inputs, mask: Tensor, mirror: Tensor) -> tuple[Tensor, Tensor]:
         points = normalised(mirrored(without_padding(inputs["pose"], mask), mirror))
+        if self.training and self.centre_crop:
+            points = centre_cropped(points, self.centre_crop)
         # Time last, as `(B, 3, J, T)`: vector code is slow along an axis of length three.
         points = points.permute(0, 3, 2, 1).contiguous()
         if self.training:

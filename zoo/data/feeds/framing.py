@@ -7,6 +7,10 @@ import torch
 from torch.nn import functional
 
 from zoo.data.track import Array
+from zoo.pose.skeleton import INDEX
+
+UPPER_BODY = 400 / 480
+"""The side of the Montalbano crop, as a share of the frame's."""
 
 
 class Square(NamedTuple):
@@ -37,6 +41,15 @@ def around_motion(frames: Array) -> Square:
         return int(np.clip((first + last - side) // 2, 0, length - side))
 
     return Square(start(energy.sum(0), width), start(energy.sum(1), height), side)
+
+
+def above_the_shoulders(frames: Array, pose: Array) -> Square:
+    """From the top of the frame, centred across on the shoulders, or on the frame without them."""
+    height, width = frames.shape[1:3]
+    side = round(UPPER_BODY * min(height, width))
+    across = pose[:, INDEX["neck"], 0]
+    centre = width / 2 if np.isnan(across).all() else float(np.nanmedian(across)) * height
+    return Square(int(np.clip(round(centre - side / 2), 0, width - side)), 0, side)
 
 
 def cut(frames: Array, square: Square, size: int) -> torch.Tensor:

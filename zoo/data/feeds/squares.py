@@ -11,7 +11,7 @@ from zoo.data.recording import Recording
 from zoo.data.sampling import Draw
 from zoo.data.track import Array, Track
 
-Fit = Literal["pad", "crop", "motion"]
+Fit = Literal["pad", "crop", "motion", "shoulders"]
 
 _JPEG_QUALITY = 92
 
@@ -24,13 +24,13 @@ class Squares(Feed):
 
     @property
     def needs(self) -> tuple[str, ...]:
-        return (self.modality,)
+        return (self.modality, "pose") if self.fit == "shoulders" else (self.modality,)
 
     def make(self, recording: Recording) -> Track:
         from torchvision.io import encode_jpeg
 
         track = self._pictures(recording)
-        pictures = framing.cut(track.values, self._square(track.values), self.size)
+        pictures = framing.cut(track.values, self._square(track.values, recording), self.size)
         files = encode_jpeg(list(pictures), _JPEG_QUALITY)
         # Decoders stop at a JPEG's end marker, so padded files can be the rows of one array.
         rows = torch.nn.utils.rnn.pad_sequence(files, batch_first=True)
@@ -51,9 +51,12 @@ class Squares(Feed):
             return depth.holding(as_grey(depth.values)[..., None])
         if self.fit == "pad":
             return recording.rgb(longest=self.size)
-        return recording.rgb(shortest=self.size)
+        share = framing.UPPER_BODY if self.fit == "shoulders" else 1
+        return recording.rgb(shortest=round(self.size / share))
 
-    def _square(self, frames: Array) -> framing.Square:
+    def _square(self, frames: Array, recording: Recording) -> framing.Square:
+        if self.fit == "shoulders":
+            return framing.above_the_shoulders(frames, recording.image_pose().values)
         if self.fit == "motion":
             return framing.around_motion(frames)
         return framing.centred(frames, (max if self.fit == "pad" else min)(frames.shape[1:3]))

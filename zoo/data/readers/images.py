@@ -15,7 +15,7 @@ _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "PPM")
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def opened(path: Path) -> Iterator[Image.Image]:
     try:
         with Image.open(path, formats=_FORMATS) as image:
             check_size(*image.size)
@@ -25,12 +25,12 @@ def _opened(path: Path) -> Iterator[Image.Image]:
 
 
 def image_size(path: Path) -> tuple[int, int]:
-    with _opened(path) as image:
+    with opened(path) as image:
         return ImageOps.exif_transpose(image).size
 
 
 def is_deep_grey(path: Path) -> bool:
-    with _opened(path) as image:
+    with opened(path) as image:
         return image.mode.startswith("I")
 
 
@@ -40,7 +40,7 @@ def read_images(paths: Sequence[Path], size: tuple[int, int], depth: bool = Fals
 
 
 def _read(path: Path, size: tuple[int, int], depth: bool) -> Array:
-    with _opened(path) as stored:
+    with opened(path) as stored:
         image = ImageOps.exif_transpose(stored)
         # Frames of one clip can differ in shape, as crops of a hand do; padding keeps each one's.
         if not depth:

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from zoo.bounds import Bounds, Depth
-from zoo.errors import ZooError, unknown
+from zoo.downloads import timm_weights
+from zoo.errors import unknown
 from zoo.models.backbones import FrameBackbone, Signal
 
 
@@ -170,27 +171,7 @@ def _created(model: str, signal: Signal, pretrained: bool, stage: int | None) ->
     )
     if pretrained:
         options["pretrained_cfg_overlay"] = {
-            "file": _weights(model, settings),
+            "file": timm_weights(model),
             "custom_load": False,
         }
     return timm.create_model(model, pretrained=pretrained, **options)
-
-
-def _weights(model: str, settings: Any) -> str:
-    """The safetensors file, never timm's fallback to a pickle; from the cache without a request."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    if not (settings and settings.hf_hub_id):
-        raise ValueError(f"timm has no weights for {model}; set pretrained=false to start without")
-    repository, _, revision = settings.hf_hub_id.partition("@")
-    cached = try_to_load_from_cache(repository, "model.safetensors", revision=revision or None)
-    if isinstance(cached, str):
-        return cached
-    try:
-        return hf_hub_download(repository, "model.safetensors", revision=revision or None)
-    except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
-        raise ZooError(
-            f"cannot download the weights of {model} from huggingface.co/{repository} "
-            f"({type(error).__name__}). Run `zoo prepare` with this recipe on a machine with a "
-            "connection, or set the backbone's pretrained=false to start from random weights"
-        ) from error

@@ -43,3 +43,7 @@ class LSTM(Recurrent):
 
 class GRU(Recurrent):
     layer = nn.GRU
+
+
+class RNN(Recurrent):
+    layer = nn.RNN

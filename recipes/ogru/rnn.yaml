@@ -1,0 +1,3 @@
+description: The paper's RNN baseline, on the keypoint vector.
+base: ogru/keypoints
+head: {name: rnn, hidden: 128}

@@ -1,0 +1,81 @@
+"""Point clouds from depth."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from zoo.data.feeds import Feed
+from zoo.data.recording import Recording
+from zoo.data.track import Array, Track
+
+# The first Kinect's focal length, in frame widths.
+_USUAL_FOCAL = 0.89
+
+
+class Camera(NamedTuple):
+    """Intrinsics in pixels. Those left as None are guessed from the size of the frame."""
+
+    fx: float | None = None
+    fy: float | None = None
+    cx: float | None = None
+    cy: float | None = None
+    depth_scale: float = 1000.0
+    """Stored values are divided by this."""
+    truncation: float = 1000.0
+    """Points at this depth or beyond, after that division, are dropped."""
+
+
+CAMERAS = {
+    "auto": Camera(),
+    "kinect_v2": Camera(367.535, 367.353, 220.166, 205.197, 500.0, 1000.0),
+    "fingerspelling": Camera(1256.0, 960.0, 156.0, 120.0, 1.0, 1000.0),
+    "fingerspelling_synthetic": Camera(314.0, 240.0, 157.0, 120.0, 1.0, 1000.0),
+}
+
+
+def usable_pixels(frame: Array, camera: Camera) -> Array:
+    return np.flatnonzero((frame > 0) & (frame < camera.truncation * camera.depth_scale))
+
+
+def back_project(depth: Array, pixels: Array, camera: Camera) -> Array:
+    """`(n, N, 3)` points from `(n, H, W)` depth and `(n, N)` flat pixel numbers."""
+    height, width = depth.shape[1:]
+    fx = camera.fx or _USUAL_FOCAL * width
+    cx = (width - 1) / 2 if camera.cx is None else camera.cx
+    cy = (height - 1) / 2 if camera.cy is None else camera.cy
+    z = np.take_along_axis(depth.reshape(len(depth), -1), pixels, 1) / camera.depth_scale
+    row, column = np.divmod(pixels, width)
+    return np.stack([(column - cx) * z / fx, (row - cy) * z / (camera.fy or fx), z], -1)
+
+
+@dataclass(frozen=True)
+class Points(Feed):
+    """`count` points a frame, in random order. Pixels are sampled first, so only those project."""
+
+    camera: Camera
+    count: int
+    normalise: bool
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return ("depth",)
+
+    def make(self, recording: Recording) -> Track:
+        depth, random = recording.depth(), np.random.default_rng(0)
+        pixels = np.zeros((len(depth.values), self.count), np.intp)
+        seen = np.zeros(len(pixels), bool)
+        for index, frame in enumerate(depth.values):
+            if len(usable := usable_pixels(frame, self.camera)):
+                chosen = random.choice(usable, min(self.count, len(usable)), replace=False)
+                pixels[index], seen[index] = np.resize(chosen, self.count), True
+        points = back_project(depth.values, pixels, self.camera)
+        if self.normalise and seen.any():
+            # By the whole clip, so that the body's movement between frames is kept.
+            points -= points[seen].mean((0, 1))
+            points /= np.sqrt(np.square(points[seen]).sum(-1).mean()) or 1
+        points[~seen] = 0
+        return depth.holding(points.astype(np.float32))
+
+    def blank(self) -> Array:
+        return np.zeros((self.count, 3), np.float32)

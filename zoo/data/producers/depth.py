@@ -1,0 +1,76 @@
+"""Synthetic depth from a monocular model."""
+
+from functools import cached_property
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from zoo.bounds import Pixels, Positive
+from zoo.data.recording import Recording
+from zoo.data.store import content_digest
+from zoo.data.track import Array, Track
+from zoo.errors import ZooError, import_extra
+from zoo.hardware import best_device
+
+_FRAMES_AT_ONCE = 8
+
+
+class DepthAnything:
+    """Depth in millimetres from `near` to `far`, by a Hub name or a folder that transformers opens.
+
+    The model gives inverse depth with an unknown scale and offset in each frame, so the order of
+    depths is real and their size is not.
+    """
+
+    def __init__(
+        self,
+        model: str = "depth-anything/Depth-Anything-V2-Small-hf",
+        longest: Pixels = 320,
+        near: Positive = 500.0,
+        far: Positive = 4000.0,
+    ) -> None:
+        if not near < far < 2**16:
+            raise ZooError("producers.depth needs near < far < 65536")
+        self.model, self.longest, self.near, self.far = model, longest, near, far
+        local = [content_digest(file) for file in sorted(Path(model).glob("*.safetensors"))]
+        self.key = f"depth_anything {' '.join(local) or model} {longest} {near} {far}"
+        self._lock = Lock()
+
+    @cached_property
+    def _loaded(self) -> tuple[Any, Any]:
+        transformers = import_extra("transformers", "depth", "Synthetic depth")
+        transformers.logging.disable_progress_bar()
+        safely = {"trust_remote_code": False}
+        try:
+            processor = transformers.AutoImageProcessor.from_pretrained(self.model, **safely)
+            network = transformers.AutoModelForDepthEstimation.from_pretrained(
+                self.model, use_safetensors=True, **safely
+            )
+        except (OSError, ValueError) as error:
+            raise ZooError(
+                f"cannot load the depth model {self.model}; download it where there is a "
+                "connection, and give its folder as producers.depth.model"
+            ) from error
+        return processor, network.to(best_device()).eval()
+
+    def __call__(self, recording: Recording) -> Track:
+        video, maps = recording.rgb(longest=self.longest), []
+        with self._lock, torch.inference_mode():  # one clip at a time already uses every core
+            processor, network = self._loaded
+            for frames in torch.from_numpy(video.values).permute(0, 3, 1, 2).split(_FRAMES_AT_ONCE):
+                pixels = processor(list(frames), return_tensors="pt").pixel_values
+                inverse = network(pixels.to(network.device)).predicted_depth[:, None]
+                maps.append(
+                    functional.interpolate(inverse, frames.shape[2:], mode="bilinear").cpu()
+                )
+        return video.holding(as_depth(torch.cat(maps)[:, 0].numpy(), self.near, self.far))
+
+
+def as_depth(inverse: Array, near: float, far: float) -> Array:
+    low, high = inverse.min((1, 2), keepdims=True), inverse.max((1, 2), keepdims=True)
+    nearness = (inverse - low) / np.where(high > low, high - low, 1)
+    return (1 / (1 / far + nearness * (1 / near - 1 / far))).round().astype(np.uint16)

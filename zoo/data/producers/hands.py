@@ -1,0 +1,84 @@
+"""Left and right hand masks from a DeepLabv3+ segmenter."""
+
+from functools import cached_property
+from pathlib import Path
+from threading import Lock
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from torch.nn import functional
+
+from zoo.data.recording import Recording
+from zoo.data.store import tensor_digest
+from zoo.data.track import Track
+from zoo.errors import ZooError, import_extra
+from zoo.hardware import autocast, best_device, fast_precision
+
+FORMAT = 1
+ENCODER = "resnet18.a1_in1k"
+_STRIDE = 16
+_FRAMES_AT_ONCE = 16
+
+
+class Segmenter(nn.Module):
+    """From `(B, 3, H, W)` in 0 to 1, to logits for background, left hand and right hand."""
+
+    longest: Tensor
+    """The side, in pixels, that it was trained at."""
+
+    def __init__(self, longest: int = 0) -> None:
+        super().__init__()
+        library = import_extra("segmentation_models_pytorch", "segmenter", "The hand segmenter")
+        self.network = library.DeepLabV3Plus(f"tu-{ENCODER}", encoder_weights=None, classes=3)
+        self.register_buffer("longest", torch.tensor(longest))
+        self.register_buffer("format", torch.tensor(FORMAT))
+
+    def forward(self, images: Tensor) -> Tensor:
+        height, width = images.shape[2:]
+        padded = functional.pad(images, (0, -width % _STRIDE, 0, -height % _STRIDE))
+        centred = ((padded - 0.45) / 0.225).contiguous(memory_format=torch.channels_last)
+        return self.network(centred)[..., :height, :width]
+
+
+class Hands:
+    """Runs the file that `zoo train-segmenter` wrote. A trained model carries its own copy."""
+
+    def __init__(self, model: str) -> None:
+        self.model, self._lock = model, Lock()
+
+    @cached_property
+    def weights(self) -> dict[str, Tensor]:
+        try:
+            return load_file(Path(self.model).expanduser())
+        except (OSError, SafetensorError) as error:
+            raise ZooError(
+                f"producers.hands.model: {self.model} is not a file from `zoo train-segmenter`"
+            ) from error
+
+    @cached_property
+    def key(self) -> str:
+        return f"segmenter {tensor_digest(self.weights[name] for name in sorted(self.weights))}"
+
+    @cached_property
+    def _segmenter(self) -> Segmenter:
+        if self.weights.get("format", FORMAT) > FORMAT:
+            raise ZooError(f"{self.model} has a newer format; upgrade signzoo to open it")
+        with torch.random.fork_rng([]):
+            segmenter = Segmenter()
+        try:
+            segmenter.load_state_dict(self.weights)
+        except RuntimeError as error:
+            raise ZooError(f"{self.model} is not a file from `zoo train-segmenter`") from error
+        return segmenter.to(best_device()).eval()
+
+    def __call__(self, recording: Recording) -> Track:
+        device = best_device()
+        with self._lock:
+            segmenter = self._segmenter
+        video = recording.rgb(longest=int(segmenter.longest))
+        chunks = torch.from_numpy(video.values).permute(0, 3, 1, 2).split(_FRAMES_AT_ONCE)
+        with self._lock, torch.inference_mode(), autocast(device, fast_precision(device)):
+            sides = [segmenter(chunk.to(device) / 255).argmax(1).byte().cpu() for chunk in chunks]
+        return video.holding(torch.cat(sides).numpy())

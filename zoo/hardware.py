@@ -1,0 +1,63 @@
+"""Choices that depend on the machine."""
+
+import ctypes
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+import torch
+
+from zoo.progress import cores
+
+_MOST_WORKERS = 12
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def fast_precision(device: torch.device) -> str:
+    """Lightning's name for the fastest precision that this device has instructions for."""
+    if device.type == "cuda":
+        return (
+            "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
+        )
+    return "bf16-mixed" if device.type == "cpu" and cpu_has_bf16() else "32-true"
+
+
+@cache
+def cpu_has_bf16() -> bool:
+    # oneDNN emulates bf16 on any AVX-512 CPU, more slowly than fp32, so ask for the instructions.
+    native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    return native and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+
+
+def autocast(device: torch.device, precision: str) -> torch.autocast:
+    dtype = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}.get(precision)
+    return torch.autocast(device.type, dtype, enabled=dtype is not None)
+
+
+@contextmanager
+def reusing_memory() -> Iterator[None]:
+    """Stop glibc from returning each large tensor to the kernel, only to fault it in again."""
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_MAX, 0)
+    libc.mallopt(_M_TRIM_THRESHOLD, 2**30)
+    try:
+        yield
+    finally:
+        # Any mallopt ends glibc's own adjusting, so leave the values that it would settle on.
+        libc.mallopt(_M_MMAP_MAX, 65536)
+        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**26)
+        libc.malloc_trim(0)
+
+
+def loader_workers(device: torch.device, devices: int) -> int:
+    """On a CPU, workers would only take cores away from the network."""
+    return 0 if device.type == "cpu" else min(_MOST_WORKERS, max(0, cores() // devices - 1))

@@ -1,0 +1,27 @@
+"""Fully connected layers."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class BatchNorm(nn.BatchNorm1d):
+    """Uses its running statistics for a batch of one, which has no variance of its own."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.training and len(x) > 1:
+            return super().forward(x)
+        statistics = self.running_mean, self.running_var
+        return functional.batch_norm(x, *statistics, self.weight, self.bias, eps=self.eps)
+
+
+def dense(widths: Sequence[int], batch_norm: bool, dropout: float = 0.0) -> nn.Sequential:
+    """ReLU layers from the first width to the last, over `(rows, features)`."""
+    layers = nn.Sequential()
+    for inputs, outputs in pairwise(widths):
+        norm = BatchNorm(outputs) if batch_norm else nn.Identity()
+        linear = nn.Linear(inputs, outputs, bias=not batch_norm)
+        layers.extend([linear, norm, nn.ReLU(inplace=True), nn.Dropout(dropout)])
+    return layers

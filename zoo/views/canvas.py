@@ -1,0 +1,33 @@
+"""A fixed patch of signing space that keypoints are drawn on."""
+
+import torch
+from torch import Tensor
+
+# In shoulder widths: room for a hand above the head, and for one hanging at rest.
+HEIGHT = 4.6
+_ABOVE_SHOULDERS = 2.1
+
+
+def in_pixels(points: Tensor, height: int, width: int) -> Tensor:
+    """Normalised points as (x, y) on a canvas of that size, with pixel centres at whole numbers."""
+    origin = points.new_tensor([width / 2, height * _ABOVE_SHOULDERS / HEIGHT])
+    return points[..., :2] * (height / HEIGHT) + origin - 0.5
+
+
+def bells(centres: Tensor, length: int, sigma: float) -> Tensor:
+    """A Gaussian along one axis for each centre, or zeros for a missing one.
+
+    A 2D Gaussian is the product of two of these, which turns drawing into a matrix product.
+    """
+    distance = centres.nan_to_num(-1e4)[..., None] - torch.arange(length, device=centres.device)
+    exponent = distance.square_().mul_(-0.5 / sigma**2)
+    # Tails are cut to exactly zero: denormal numbers would make every later step crawl.
+    return torch.threshold_(exponent.clamp_(min=-21).exp_(), 1e-9, 0)
+
+
+def centre_cropped(points: Tensor, share: float) -> Tensor:
+    """For half of the clips, cut `share` off the canvas's sides and enlarge what is left."""
+    chosen = torch.rand(len(points), 1, 1, 1, device=points.device) < 0.5
+    enlarged = points / (1 - share)
+    outside = (enlarged[..., :2].abs() > HEIGHT / 2).any(-1, keepdim=True)
+    return torch.where(chosen, enlarged.masked_fill(outside, torch.nan), points)

@@ -1,0 +1,85 @@
+"""Limb maps and part affinity fields, drawn from keypoints."""
+
+import math
+from typing import Annotated
+
+import torch
+from torch import Tensor
+
+from zoo.bounds import Bounds, Pixels, Positive
+from zoo.data.feeds.joints import Joints
+from zoo.pose.normalise import mirrored, normalised, without_padding
+from zoo.pose.skeleton import GROUPS, HAND, INDEX, PARENT
+from zoo.views import Inputs, View
+from zoo.views.canvas import bells, centre_cropped, in_pixels
+
+_DOTS_ON_A_LIMB = 12
+_DOTS_ON_A_FINGER_BONE = 2
+
+
+class LimbDrawing(View):
+    """Draws each bone of the upper body as a row of Gaussian dots, `thickness` of the canvas wide."""
+
+    part: Tensor
+    along: Tensor
+
+    def __init__(
+        self,
+        size: Pixels = 32,
+        thickness: Positive = 0.025,
+        centre_crop: Annotated[float, Bounds(0, 0.9)] = 0.0,
+    ) -> None:
+        super().__init__()
+        self.feeds = {"pose": Joints()}
+        self.size, self.sigma, self.centre_crop = size, thickness * size, centre_crop
+        self.repeatable = not centre_crop
+        dots = [
+            (joint, (dot + 0.5) / count, 1 / count, part)
+            for joint in GROUPS["upper_body"]
+            for part in [1 if joint in HAND["left"] else 2 if joint in HAND["right"] else 0]
+            for count in [_DOTS_ON_A_FINGER_BONE if part else _DOTS_ON_A_LIMB]
+            for dot in range(count)
+        ]
+        self._ends = [INDEX[joint] for joint, *_ in dots]
+        self._starts = [INDEX[PARENT[joint]] for joint, *_ in dots]
+        self.register_buffer("along", torch.tensor([dot[1:3] for dot in dots]), persistent=False)
+        self.register_buffer("part", torch.eye(3)[[dot[3] for dot in dots]], persistent=False)
+
+    def drawn(self, inputs: Inputs, mask: Tensor, mirror: Tensor) -> Tensor:
+        """The sum over all bones of each of their `colours`, with weight 1 on a bone's middle line."""
+        points = normalised(mirrored(without_padding(inputs["pose"], mask), mirror))
+        if self.training and self.centre_crop:
+            points = centre_cropped(points, self.centre_crop)
+        pixels = in_pixels(points, self.size, self.size)
+        starts = pixels[:, :, self._starts]
+        bones = pixels[:, :, self._ends] - starts
+        lengths = bones.norm(dim=-1, keepdim=True)
+        dots = starts + bones * self.along[:, :1]
+        ink = lengths * self.along[:, 1:] / (self.sigma * math.sqrt(2 * math.pi))
+        weights = (ink * self.colours(bones / lengths)).nan_to_num(0, 0, 0)
+        across, down = (bells(dots[..., axis], self.size, self.sigma) for axis in (0, 1))
+        return torch.einsum("btnc,btnh,btnw->btchw", weights, down, across)
+
+    def colours(self, directions: Tensor) -> Tensor:
+        raise NotImplementedError
+
+
+class LimbMap(LimbDrawing):
+    """`(B, T, 3, size, size)`: the body, the left hand and the right hand."""
+
+    def colours(self, directions: Tensor) -> Tensor:
+        return self.part
+
+    def forward(self, inputs: Inputs, mask: Tensor, mirror: Tensor) -> tuple[Tensor, Tensor]:
+        return self.drawn(inputs, mask, mirror).clamp_(max=1), mask
+
+
+class AffinityFields(LimbDrawing):
+    """`(B, T, 2, size, size)`: each bone's unit vector along it, averaged where bones overlap."""
+
+    def colours(self, directions: Tensor) -> Tensor:
+        return torch.cat([directions, torch.ones_like(directions[..., :1])], -1)
+
+    def forward(self, inputs: Inputs, mask: Tensor, mirror: Tensor) -> tuple[Tensor, Tensor]:
+        vectors, cover = self.drawn(inputs, mask, mirror).split(2, 2)
+        return vectors / cover.clamp(min=1), mask

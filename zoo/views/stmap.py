@@ -1,0 +1,79 @@
+"""Spatial-temporal maps: a clip's keypoints as one picture."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from zoo.bounds import Fraction, Layers, Pixels
+from zoo.data.feeds.joints import Joints
+from zoo.pose.normalise import mirrored, without_padding
+from zoo.pose.skeleton import BODY, FACE, HANDS, indices
+from zoo.views import Inputs, View
+
+_DEVIATIONS_IN_RANGE = 3
+
+
+class STMap(View):
+    """`(B, 1, 3, height, width)`: a row for each frame and a column for each joint.
+
+    x, y and confidence are red, green and blue, and a missing joint is black. In training, most
+    clips keep only every `skip`-th frame, and half get salt and pepper on `noise` of their pixels.
+    """
+
+    def __init__(
+        self,
+        scaling: Literal["normalised", "standardised"] = "normalised",
+        face: bool = False,
+        height: Pixels = 224,
+        width: Pixels | None = 224,
+        skip: Layers = 1,
+        noise: Fraction = 0.0,
+    ) -> None:
+        super().__init__()
+        self.feeds = {"pose": Joints(face)}
+        self.columns = indices(HANDS + FACE * face + BODY)
+        self.scaling, self.skip, self.noise = scaling, skip, noise
+        self.height, self.width = height, width or len(self.columns)
+
+    def colours(self, pose: Tensor) -> Tensor:
+        """`(B, T, columns, 3)` in 0 to 1, scaled over each clip's own points."""
+        chosen = pose[:, :, self.columns].permute(0, 3, 1, 2)
+        points = chosen[:, :2].contiguous()
+        if self.scaling == "normalised":
+            low = points.nan_to_num(torch.inf).amin((2, 3), keepdim=True)
+            reach = points.nan_to_num(-torch.inf).amax((2, 3), keepdim=True) - low
+        else:
+            mean = points.nanmean((2, 3), keepdim=True)
+            deviation = (points - mean).square().nanmean((2, 3), keepdim=True).sqrt()
+            low, reach = (
+                mean - _DEVIATIONS_IN_RANGE * deviation,
+                2 * _DEVIATIONS_IN_RANGE * deviation,
+            )
+        picture = torch.cat([(points - low) / reach.clamp(min=1e-9), chosen[:, 3:]], 1)
+        return picture.nan_to_num_(0).clamp_(0, 1).permute(0, 2, 3, 1)
+
+    def forward(self, inputs: Inputs, mask: Tensor, mirror: Tensor) -> tuple[Tensor, Tensor]:
+        picture = self.colours(mirrored(without_padding(inputs["pose"], mask), mirror))
+        clips, device = len(mask), mask.device
+        frames = mask.sum(1, keepdim=True)
+        first, step = torch.zeros_like(frames), torch.ones_like(frames)
+        if self.training and self.skip > 1:
+            # The paper trains on the whole clip and on each of its `skip` thinned copies.
+            choice = torch.randint_like(frames, self.skip + 1)
+            thinned = (choice < self.skip) & (choice < frames)
+            first, step = choice * thinned, torch.where(thinned, self.skip, step)
+        if self.training and self.noise:
+            dice = torch.rand(*picture.shape[:3], 1, device=device)
+            share = self.noise * (torch.rand(clips, 1, 1, 1, device=device) < 0.5)
+            picture = torch.where(dice < share, (dice < share / 2).float(), picture)
+        kept = (frames - first + step - 1) // step
+        rows = first + step * _nearest(self.height, kept, device)
+        picture = picture[torch.arange(clips, device=device)[:, None], rows].permute(0, 3, 1, 2)
+        columns = _nearest(self.width, len(self.columns), device)
+        return picture[..., columns][:, None], mask[:, :1]
+
+
+def _nearest(size: int, source: Tensor | int, device: torch.device) -> Tensor:
+    """For each of `size` pixels, the one of `source` that its centre falls in."""
+    return (2 * torch.arange(size, device=device) + 1) * source // (2 * size)

@@ -1,0 +1,163 @@
+"""The view that puts heatmaps, colours, keyframes and hand shapes together."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from zoo.bounds import Fraction, Layers, Pixels, Positive
+from zoo.data.feeds import Feed
+from zoo.data.feeds.joints import Joints
+from zoo.data.feeds.subunits import Entropy, HandMasks
+from zoo.pose.normalise import mirrored, normalised, without_padding
+from zoo.pose.skeleton import HANDS, INDEX, PARENT, SIDES, indices
+from zoo.views import Inputs, View
+from zoo.views.canvas import HEIGHT, bells, in_pixels
+from zoo.views.frames import flipped
+from zoo.views.taf import colouring as colours
+from zoo.views.taf import keyframes as detectors
+
+# Each joint, with what stands in for it in a layout without fingers.
+_JOINTS = [
+    [INDEX[f"{side}_{name}"] for name in names]
+    for side in SIDES
+    for names in (
+        ("shoulder",) * 3,
+        ("elbow",) * 3,
+        ("wrist",) * 3,
+        ("middle4", "middle1", "wrist"),
+        ("thumb4", "middle1", "wrist"),
+    )
+]
+_WRISTS = indices(f"{side}_wrist" for side in SIDES)
+_KEYSHOT = (-2, -1, 0, 1, 2)
+_FINGER_RADIUS = 0.045  # in shoulder widths
+
+
+class TAF(View):
+    """`(B, 1, C, height, width)`: ten arm and hand joints and their sum, accumulated over the clip.
+
+    Time is cut at up to `count` `keyframes`, or else into `channels` equal parts. `sequential`
+    accumulates each stretch apart. `static` adds the hands' `masks` at or around each keyframe.
+    """
+
+    def __init__(
+        self,
+        colouring: Literal["hue", "potion"] = "hue",
+        channels: Layers = 3,
+        keyframes: Literal["none", "speed", "entropy", "density"] = "none",
+        count: Layers = 6,
+        threshold: Fraction | None = None,
+        sequential: bool = False,
+        static: Literal["none", "keyframe", "keyshot"] = "none",
+        masks: Literal["keypoints", "segmenter"] = "keypoints",
+        height: Pixels = 64,
+        width: Pixels = 116,
+        sigma: Positive = 0.15,
+        flip: Fraction = 0.0,
+    ) -> None:
+        super().__init__()
+        if keyframes == "none" and (sequential or static != "none"):
+            raise ValueError("sequential and static need keyframes")
+        if keyframes != "none" and colouring == "potion" and not sequential:
+            raise ValueError("potion colouring uses keyframes only with sequential=true")
+        feeds: dict[str, Feed] = {"pose": Joints()}
+        if keyframes == "entropy":
+            feeds["entropy"] = Entropy()
+        if static != "none" and masks == "segmenter":
+            feeds["masks"] = HandMasks(height, width)
+        self.feeds, self.size, self.flip = feeds, (height, width), flip
+        self.colouring, self.channels, self.sequential = colouring, channels, sequential
+        self.keyframes, self.count, self.threshold, self.static = (
+            keyframes,
+            count,
+            threshold,
+            static,
+        )
+        self.sigma = sigma * height / HEIGHT  # from shoulder widths to pixels
+
+    def forward(self, inputs: Inputs, mask: Tensor, mirror: Tensor) -> tuple[Tensor, Tensor]:
+        points = normalised(mirrored(without_padding(inputs["pose"], mask), mirror))
+        keyframes = self.find_keyframes(inputs, points, mask)
+        pixels = in_pixels(points, *self.size)
+        if self.training and self.flip:
+            # The picture alone, as in the paper: the left hand's channels stay the left hand's.
+            turned = torch.rand(len(mask), device=mask.device) < self.flip
+            x = torch.where(
+                turned[:, None, None], self.size[1] - 1 - pixels[..., 0], pixels[..., 0]
+            )
+            pixels, mirror = torch.stack([x, pixels[..., 1]], -1), mirror ^ turned
+        picture = self._accumulated(pixels, self._colours(keyframes, mask))
+        if self.static != "none":
+            picture = torch.cat([picture, self._hands(inputs, pixels, keyframes, mask, mirror)], 1)
+        return picture[:, None], mask[:, :1]
+
+    def find_keyframes(self, inputs: Inputs, points: Tensor, mask: Tensor) -> Tensor:
+        if self.keyframes == "none":
+            return torch.zeros_like(mask)
+        if self.keyframes == "entropy":
+            return detectors.entropy_peaks(inputs["entropy"], mask, self.count, self.threshold)
+        detect = (
+            detectors.slowest_moments
+            if self.keyframes == "speed"
+            else detectors.dominant_hand_peaks
+        )
+        return detect(
+            detectors.hand_speeds(points[:, :, _WRISTS]), mask, self.count, self.threshold
+        )
+
+    def _colours(self, keyframes: Tensor, mask: Tensor) -> Tensor:
+        """`(B, T, pictures, channels)`."""
+        stretches = colours.between(keyframes, mask)
+        if self.colouring == "potion":
+            paint = colours.potion(stretches, self.channels)
+        elif self.sequential or self.keyframes == "none":
+            paint = colours.hue(colours.divided(stretches, self.channels))
+        else:
+            paint = colours.hue(stretches)
+        if not self.sequential:
+            return paint[:, :, None]
+        return paint[:, :, None] * functional.one_hot(stretches.number, self.count + 1)[..., None]
+
+    def _accumulated(self, pixels: Tensor, paint: Tensor) -> Tensor:
+        choices = pixels[:, :, _JOINTS].unbind(3)
+        joints = choices[0]
+        for stand_in in choices[1:]:
+            joints = torch.where(joints.isnan(), stand_in, joints)
+        down, across = (bells(joints[..., 1 - n], self.size[n], self.sigma) for n in (0, 1))
+        sums = torch.einsum("btsc,btjh,btjw->bsjchw", paint, down, across)
+        sums = torch.cat([sums, sums.sum(2, keepdim=True)], 2)
+        # Scaling the hue's channels apart would change the colours.
+        peak = sums.amax((3, 4, 5) if self.colouring == "hue" else (4, 5), keepdim=True)
+        scaled = sums.div_(peak.clamp(min=1e-3))
+        intensity = scaled.sum(3, keepdim=True)
+        return torch.cat([scaled, intensity, scaled / (intensity + 1)], 3).flatten(1, 3)
+
+    def _hands(
+        self, inputs: Inputs, pixels: Tensor, keyframes: Tensor, mask: Tensor, mirror: Tensor
+    ) -> Tensor:
+        """Binary `(B, count or 5 × count, H, W)`, blank for keyframes that a clip lacks."""
+        wanted = torch.arange(self.count, device=mask.device)
+        frames = (keyframes.cumsum(1)[:, None] <= wanted[:, None]).sum(2)
+        found = (wanted < keyframes.sum(1, keepdim=True))[..., None]
+        around = frames[..., None] + frames.new_tensor(
+            _KEYSHOT if self.static == "keyshot" else [0]
+        )
+        shown = around.flatten(1).clamp(min=0).minimum(mask.sum(1, keepdim=True) - 1)
+        clips = torch.arange(len(mask), device=mask.device)[:, None]
+        if "masks" in inputs:
+            masks = flipped(inputs["masks"][clips, shown, None], mirror)[:, :, 0]
+        else:
+            masks = self._drawn_hands(pixels[clips, shown])
+        return masks.float() * found.expand_as(around).flatten(1)[..., None, None]
+
+    def _drawn_hands(self, pixels: Tensor) -> Tensor:
+        joints, parents = (
+            pixels[:, :, indices(HANDS)],
+            pixels[:, :, indices(map(PARENT.__getitem__, HANDS))],
+        )
+        dots = torch.cat([joints, (joints + parents) / 2], 2)
+        sigma = max(0.5, _FINGER_RADIUS * self.size[0] / HEIGHT)
+        down, across = (bells(dots[..., 1 - n], self.size[n], sigma) for n in (0, 1))
+        return down.transpose(2, 3) @ across > 0.5
