@@ -7,9 +7,11 @@ from zoo.errors import ZooError
 from zoo.registry import register
 
 if TYPE_CHECKING:
+    from zoo.checking.check import check
     from zoo.comparison.compare import compare
     from zoo.comparison.demo import demo
     from zoo.comparison.slurm import Slurm
+    from zoo.exporting import export_poses
     from zoo.inference.model import Model, Prediction, load
     from zoo.listing import available, show
     from zoo.training.evaluation import evaluate
@@ -25,9 +27,11 @@ _HOMES = {
     "Slurm": "comparison.slurm",
     "available": "listing",
     "build": "training.setup",
+    "check": "checking.check",
     "compare": "comparison.compare",
     "demo": "comparison.demo",
     "evaluate": "training.evaluation",
+    "export_poses": "exporting",
     "load": "inference.model",
     "prepare": "training.setup",
     "show": "listing",
@@ -42,9 +46,11 @@ __all__ = [
     "ZooError",
     "available",
     "build",
+    "check",
     "compare",
     "demo",
     "evaluate",
+    "export_poses",
     "load",
     "prepare",
     "register",

@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 
 from zoo import registry
+from zoo.data.datasets import DATASETS
 from zoo.errors import ZooError, unknown
 from zoo.files import PathLike, bundled, natural_order
 
@@ -30,7 +31,14 @@ def _components() -> list[dict[str, Any]]:
     ]
 
 
-_SHELVES = {"recipes": _recipes, "components": _components}
+def _datasets() -> list[dict[str, Any]]:
+    return [
+        {"name": name, "description": dataset.description, "source": dataset.source}
+        for name, dataset in DATASETS.items()
+    ]
+
+
+_SHELVES = {"recipes": _recipes, "components": _components, "datasets": _datasets}
 
 
 def available(what: str = "recipes") -> list[dict[str, Any]]:

@@ -16,11 +16,12 @@ from zoo.cli.options import (
     Out,
     Overrides,
     Recipe,
+    RecipesAndOverrides,
     Wandb,
     names_and_overrides,
     reads_data,
 )
-from zoo.cli.printing import print_json, print_metrics, print_notes, print_table, say
+from zoo.cli.printing import print_check, print_json, print_metrics, print_notes, print_table, say
 from zoo.errors import BadClip, ZooError
 from zoo.progress import console
 
@@ -44,7 +45,8 @@ def demo(out: Out = Path("runs/demo")) -> None:
 
 @app.command("list")
 def list_(
-    what: Annotated[str, Argument(help="recipes or components")] = "recipes", json: Json = False
+    what: Annotated[str, Argument(help="recipes, components or datasets")] = "recipes",
+    json: Json = False,
 ) -> None:
     """List what the zoo has."""
     entries = zoo.available(what)
@@ -64,14 +66,40 @@ def show(
 
 @app.command()
 @reads_data
-def prepare(
+def check(
     data: Data,
-    words: Annotated[list[str] | None, Argument(metavar="[RECIPE]... [KEY=VALUE]...")] = None,
+    words: RecipesAndOverrides = None,
+    out: Annotated[Path | None, Option(help="Where the page goes. By default, the cache.")] = None,
+    json: Json = False,
     **options: Any,
 ) -> None:
-    """Decode and cache ahead of time, for the given recipes or the default ones."""
-    clips = zoo.prepare(data, *names_and_overrides(words), **options)
-    say(f"Prepared {clips} clips.")
+    """Report every problem in a dataset, and preview what a model would see."""
+    result = zoo.check(data, *names_and_overrides(words), out, **options)
+    if json:
+        print_json({"ok": result.ok, **vars(result), "page": str(result.page)})
+    else:
+        print_check(result)
+    raise Exit(int(not result.ok))
+
+
+@app.command()
+@reads_data
+def prepare(
+    data: Data,
+    words: RecipesAndOverrides = None,
+    export: Annotated[
+        Path | None, Option(help="Write the poses and a table to this folder.")
+    ] = None,
+    format: Annotated[str, Option(help="What --export writes: npz, or stmap PNGs.")] = "npz",
+    **options: Any,
+) -> None:
+    """Decode and extract ahead of time, for the given recipes or the default ones."""
+    if words or not export:
+        say(f"Prepared {zoo.prepare(data, *names_and_overrides(words), **options)} clips.")
+    if export:
+        table, clips, source, written = zoo.export_poses(data, export, format, **options)
+        sizes = f"{written / 1e6:.2f} MB, {written / max(source, 1):.1%} of the source's {source / 1e6:.2f} MB"
+        say(f"Wrote {clips} clips ({sizes}) and {table}")
 
 
 @app.command()

@@ -14,6 +14,7 @@ Recipe = Annotated[str, Argument(help="A name from `zoo list`, or a YAML file.")
 Model = Annotated[str, Argument(help="A run folder or a model file.")]
 Data = Annotated[str, Argument(help=DATA_HELP)]
 Overrides = Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...", show_default=False)]
+RecipesAndOverrides = Annotated[list[str] | None, Argument(metavar="[RECIPE]... [KEY=VALUE]...")]
 Out = Annotated[Path, Option(help="The folder to write. The same command again resumes it.")]
 Json = Annotated[bool, Option("--json", help="Print JSON alone.")]
 Wandb = Annotated[str | None, Option(metavar="PROJECT", help="Also log to Weights & Biases.")]

@@ -2,14 +2,18 @@
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from zoo.errors import listed
 from zoo.files import to_json
 from zoo.progress import is_first_process
+
+if TYPE_CHECKING:
+    from zoo.checking.check import Check
 
 _UNWRAPPED = 10_000
 
@@ -52,3 +56,17 @@ def print_metrics(metrics: Mapping[str, Any]) -> None:
         )
         print_table(["split", "clips", *shares], rows)
     print_notes(metrics["notes"])
+
+
+def print_check(check: "Check") -> None:
+    say(f"{check.summary}.")
+    for level, findings in (("Error", check.errors), ("Warning", check.warnings)):
+        for heading, cases in findings.items():
+            say(listed(f"{level}: {heading} ({len(cases)})", cases))
+    if check.hands:
+        rows = (
+            [who, *(f"{rate:.0%}" for rate in rates.values())] for who, rates in check.hands.items()
+        )
+        print_table(["signer", "left hand", "right hand", "either"], rows)
+    say("Ready to train." if check.ok else "Training would fail.")
+    say(f"Full lists and previews: {check.page}")

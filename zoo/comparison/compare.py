@@ -20,9 +20,9 @@ from zoo.data.source import DataOptions
 from zoo.data.store import lasting_digest, load_track
 from zoo.errors import ZooError
 from zoo.files import PathLike, write_csv
+from zoo.output_folder import claim, exclusively
 from zoo.progress import counting
 from zoo.recipe import stages_of
-from zoo.training.folder import claim, exclusively
 from zoo.training.run import Run, essence, fingerprint
 from zoo.training.setup import assemble, usable_clips
 from zoo.training.tracking import check_wandb

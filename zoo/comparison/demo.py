@@ -4,8 +4,8 @@ from pathlib import Path
 
 from zoo.comparison.compare import FORMAT, Comparison, compare
 from zoo.files import PathLike
+from zoo.output_folder import claim
 from zoo.synthetic import generate
-from zoo.training.folder import claim
 
 RECIPES = ("demo/pose", "demo/pose_gru", "demo/rgb", "demo/depth", "demo/fusion")
 SYNTHETIC = "The data is synthetic: these figures show that the zoo works, not how accurate it is."

@@ -1,8 +1,9 @@
 """The clip: one row of a dataset."""
 
+import re
 import unicodedata
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -57,3 +58,12 @@ def split_named(spelling: str) -> str | None:
 def tidy(text: str) -> str:
     """One form for text that looks the same: macOS decomposes accents, and people add spaces."""
     return unicodedata.normalize("NFC", text).strip()
+
+
+def look_alikes(labels: Iterable[str]) -> list[str]:
+    """Groups of labels that differ only in letter case, spacing, underscores or hyphens."""
+    alike = defaultdict(list)
+    for label in labels:
+        plain = unicodedata.normalize("NFKC", label).casefold()
+        alike[re.sub(r"[\s_\-\u200b-\u200f]", "", plain)].append(f"'{label}'")
+    return [" and ".join(group) for group in alike.values() if len(group) > 1]

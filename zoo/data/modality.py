@@ -12,7 +12,7 @@ VIDEO_SUFFIXES = frozenset(
     {".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mts", ".m2ts", ".mpg", ".mpeg", ".wmv"}
     | {".flv", ".3gp", ".ogv", ".gif"}
 )
-SUFFIXES = VIDEO_SUFFIXES | images.SUFFIXES | keypoints.SUFFIXES
+SUFFIXES = VIDEO_SUFFIXES | images.SUFFIXES | keypoints.SUFFIXES - keypoints.PLAIN_TEXT
 WORDS = {
     **dict.fromkeys(("rgb", "color", "colour", "video", "videos"), "rgb"),
     **dict.fromkeys(("pose", "poses", "keypoints", "skeleton"), "pose"),

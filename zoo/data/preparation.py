@@ -1,6 +1,7 @@
 """Fill the store for a list of clips, finding every bad one before any training."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,8 @@ from zoo.data.recording import Producers, Recording
 from zoo.data.store import Store, digest
 from zoo.errors import BadClip, ZooError, listed
 from zoo.progress import in_parallel
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,3 +75,13 @@ def try_clips(
     results = in_parallel(prepare, clips, "Preparing clips")
     problems = {c.id: r for c, r in zip(clips, results, strict=True) if isinstance(r, str)}
     return [result for result in results if isinstance(result, Prepared)], problems
+
+
+def warn_skipped(problems: Mapping[str, str], total: int) -> list[str]:
+    """Say why clips are left out, and return the note that records which."""
+    if len(problems) == total:
+        raise ZooError(listed("none of the clips can be used", list(problems.values())))
+    if not problems:
+        return []
+    log.warning(listed(f"Skipping {len(problems)} clips", list(problems.values())))
+    return [f"Skipped as missing or broken: {', '.join(problems)}."]

@@ -136,7 +136,7 @@ class Recording:
         size = (clip.width, clip.height) if clip.width and clip.height else None
         size = size or (self.size("rgb") if "rgb" in clip.files else None)
         with self._reading("pose") as files:
-            read = read_keypoints(files[0])
+            read = read_keypoints(files)
             span, kept, times = self._timeline(len(read.points), read.fps or clip.fps)
             layout = layout_of(read.points, read.layout or clip.layout, clip.usual_layout)
             return span.track(to_skeleton(read.points[kept], layout, read.size or size), times)

@@ -1,5 +1,6 @@
-"""The DATA argument: a table or a folder, and the options that go with it."""
+"""The DATA argument: a table, a folder or a public dataset, and the options that go with it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,6 +9,7 @@ from typing import TypedDict, cast
 
 from zoo.data import sheets
 from zoo.data.clips import Clip
+from zoo.data.datasets import DATASETS, read_dataset
 from zoo.data.folders import read_folder
 from zoo.data.readers.images import SUFFIXES as IMAGES
 from zoo.data.splits import at_random
@@ -35,7 +37,12 @@ def read_clips(data: PathLike, options: DataOptions) -> list[Clip]:
     if wrong := options.keys() - DataOptions.__optional_keys__:
         raise TypeError(f"unexpected arguments: {', '.join(sorted(wrong))}")
     path = Path(data).expanduser()
-    if path.is_dir():
+    name, _, root = str(data).partition(":")
+    if root and not path.exists() and re.fullmatch(r"[\w-]{2,}", name):
+        if name.lower() not in DATASETS:
+            raise ZooError(unknown("dataset", name, DATASETS))
+        clips = read_dataset(name.lower(), Path(root).expanduser())
+    elif path.is_dir():
         clips = read_folder(path, options.get("pattern"))
     elif not path.exists():
         raise ZooError(f"{data}: no such table or folder")

@@ -5,13 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import torch
 
 from zoo.data.batches import distinct, sampled
 from zoo.data.clips import MODALITIES, Clip, with_habits
+from zoo.data.feeds.joints import Joints
 from zoo.data.modality import modality_of
 from zoo.data.recording import Recording
-from zoo.errors import ZooError, unknown
+from zoo.errors import BadClip, ZooError, unknown
 from zoo.files import PathLike
 from zoo.hub.model_file import Card, read_model
 from zoo.models.network import Network
@@ -49,6 +51,8 @@ class Model:
             raise ZooError(f"top must be 1 or more, not {top}")
         recording = Recording(self._clip(file, size, layout), self._producers)
         tracks = {feed: feed.make(recording) for feed in self._feeds}
+        if all(isinstance(f, Joints) and np.isnan(t.values).all() for f, t in tracks.items()):
+            raise BadClip(f"{recording.clip.id}: nobody was found in it")
         batch = sampled(self.network.feeds, [tracks], self.card.recipe.sampling)
         with torch.inference_mode():
             scores = self.network(batch.to(self.device))[0].softmax(0)

@@ -20,7 +20,7 @@ _LARGEST_FRACTION = 8
 class Layout:
     joints: tuple[str, ...]
     """The skeleton's name for each point, or `-` for one that it does not use."""
-    third: Literal["ignored", "confidence", "metres"] = "ignored"
+    third: Literal["ignored", "confidence", "metres", "as_is"] = "ignored"
     """What follows x and y. Depth guessed from one image is too unlike a sensor's to keep."""
     hands_are_sided: bool = True
     wrists_are_hand_roots: bool = False
@@ -47,7 +47,7 @@ _MESH_VERTICES = (
     *(33, 160, 158, 133, 153, 144, 362, 385, 387, 263, 373, 380),
     *(61, 39, 37, 0, 267, 269, 291, 405, 314, 17, 84, 181, 78, 82, 13, 312, 308, 317, 14, 87),
 )
-_MESH = tuple(FACE[_MESH_VERTICES.index(v)] if v in _MESH_VERTICES else "-" for v in range(468))
+MESH = tuple(FACE[_MESH_VERTICES.index(v)] if v in _MESH_VERTICES else "-" for v in range(468))
 _COCO_BODY = _names("nose *eye *ear *shoulder *elbow *wrist *hip *knee *ankle")
 _COCO_FEET = tuple(name for side in SIDES for name in _limb(side, "big_toe small_toe heel"))
 _OPENPOSE_18 = tuple(name for name in BODY[:19] if name != "pelvis")
@@ -64,10 +64,11 @@ _KINECT_V2 = (
 )
 
 LAYOUTS = {
+    "skeleton": Layout(BODY + HANDS, "as_is"),
     "mediapipe": Layout(_MEDIAPIPE_BODY + HANDS),
     "mediapipe_body": Layout(_MEDIAPIPE_BODY),
-    "mediapipe_holistic": Layout(_MEDIAPIPE_BODY + _MESH + HANDS),
-    "kaggle": Layout(_MESH + HAND["left"] + _MEDIAPIPE_BODY + HAND["right"]),
+    "mediapipe_holistic": Layout(_MEDIAPIPE_BODY + MESH + HANDS),
+    "kaggle": Layout(MESH + HAND["left"] + _MEDIAPIPE_BODY + HAND["right"]),
     "two_hands": Layout(HANDS, hands_are_sided=False),
     "one_hand": Layout(HAND["right"]),
     "openpose": Layout(BODY + FACE + HANDS, "confidence"),
@@ -81,24 +82,32 @@ LAYOUTS = {
 }
 
 
-def layout_of(points: Points, name: str | None = None, usual: str | None = None) -> Layout:
+def layout_of(points: Points, name: Layout | str | None = None, usual: str | None = None) -> Layout:
     """The named layout, or the only one that has as many points as this array."""
+    if isinstance(name, Layout):
+        return name
     count = points.shape[1]
     if name is not None and name not in LAYOUTS:
         raise BadClip(unknown("layout", name, LAYOUTS))
-    names = [n for n in ([name] if name else LAYOUTS) if len(LAYOUTS[n].joints) == count]
+    candidates = [name] if name else [n for n in LAYOUTS if n != "skeleton"]
+    names = [n for n in candidates if len(LAYOUTS[n].joints) == count]
     if usual and usual in names:
         return LAYOUTS[usual]
     if len(names) == 1:
         return LAYOUTS[names[0]]
     if names:
         raise BadClip(f"{count} points could be {' or '.join(names)}; name one with --layout")
-    known = ", ".join(f"{n} ({len(LAYOUTS[n].joints)})" for n in ([name] if name else LAYOUTS))
+    known = ", ".join(f"{n} ({len(LAYOUTS[n].joints)})" for n in candidates)
     raise BadClip(f"{count} points a frame fit none of these layouts: {known}")
 
 
 def to_skeleton(points: Points, layout: Layout, size: tuple[int, int] | None = None) -> Points:
     """Map `(frames, points, axes)` onto the common skeleton. `size` is (width, height)."""
+    if layout.third == "as_is":
+        if points.shape[2] != 4:
+            raise BadClip("the skeleton layout has four values a point")
+        faceless = ((0, 0), (0, len(FACE)), (0, 0))
+        return np.pad(points.astype(np.float32), faceless, constant_values=np.nan)
     metric = layout.third == "metres" and points.shape[2] > 2
     own = np.zeros((*points.shape[:2], 4), np.float32)
     own[..., : 2 + metric] = points[..., : 2 + metric]

@@ -1,7 +1,15 @@
 """Recipes: typed descriptions of a model and its training."""
 
-from zoo.recipe.loading import load_recipe, recipe_names, recipe_yaml
+from zoo.recipe.loading import default_recipes, load_recipe, recipe_names, recipe_yaml
 from zoo.recipe.resolving import resolve, stages_of
 from zoo.recipe.schema import Recipe
 
-__all__ = ["Recipe", "load_recipe", "recipe_names", "recipe_yaml", "resolve", "stages_of"]
+__all__ = [
+    "Recipe",
+    "default_recipes",
+    "load_recipe",
+    "recipe_names",
+    "recipe_yaml",
+    "resolve",
+    "stages_of",
+]

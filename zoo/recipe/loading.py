@@ -22,6 +22,10 @@ def recipe_names() -> list[str]:
     return sorted(names, key=natural_order)
 
 
+def default_recipes(modalities: set[str]) -> list[str]:
+    return [f"{modality}/default" for modality in sorted(modalities)]
+
+
 def load_recipe(source: PathLike, overrides: Sequence[str] = ()) -> Recipe:
     """The recipe with this name or path, checked, and with every default filled in."""
     return resolve(overridden(_read(_locate(str(source), Path())), overrides), str(source))

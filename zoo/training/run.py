@@ -21,13 +21,13 @@ from zoo.files import PathLike, read_json, to_json, write, write_csv
 from zoo.hardware import reusing_memory
 from zoo.hub.model_file import FILE_NAME
 from zoo.models.network import Network
+from zoo.output_folder import claim, exclusively
 from zoo.progress import is_first_process
 from zoo.recipe import Recipe, load_recipe, recipe_yaml, stages_of
 from zoo.training.callbacks import History
 from zoo.training.data_module import SignData
 from zoo.training.evaluation import score
 from zoo.training.fitting import fit
-from zoo.training.folder import claim, exclusively
 from zoo.training.module import SignModule
 from zoo.training.setup import assemble, usable_clips
 from zoo.training.tracking import Tracker, Tracking, check_wandb, tracked

@@ -1,6 +1,5 @@
 """From a recipe and data to a module and its data module."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
@@ -9,21 +8,19 @@ from typing import Any, Unpack
 import torch
 
 from zoo.data.batches import distinct
-from zoo.data.clips import SPLITS, Clip, habits_of
-from zoo.data.preparation import Prepared, prepare_clips, try_clips
+from zoo.data.clips import SPLITS, Clip, habits_of, look_alikes
+from zoo.data.preparation import Prepared, prepare_clips, try_clips, warn_skipped
 from zoo.data.recording import Producers
 from zoo.data.source import DataOptions, read_clips
 from zoo.data.splits import caveats, of_split, with_splits
-from zoo.errors import ZooError, listed
+from zoo.errors import ZooError
 from zoo.files import PathLike, natural_order
 from zoo.hub.model_file import Card, marks
 from zoo.models.network import Network, feeds_of
-from zoo.recipe import Recipe, load_recipe, stages_of
+from zoo.recipe import Recipe, default_recipes, load_recipe, stages_of
 from zoo.training.data_module import SignData
 from zoo.training.module import SignModule
 from zoo.training.trainer import make_trainer, quiet
-
-log = logging.getLogger(__name__)
 
 
 def build(
@@ -48,8 +45,7 @@ def prepare(
     Without recipes, it prepares for the default recipe of each modality in the data.
     """
     if not recipes:
-        modalities = {modality for clip in read_clips(data, options) for modality in clip.files}
-        recipes = [f"{modality}/default" for modality in sorted(modalities)]
+        recipes = default_recipes({m for clip in read_clips(data, options) for m in clip.files})
     resolved = [load_recipe(recipe, overrides) for recipe in recipes]
     clips, _ = usable_clips(data, resolved, options)
     for recipe in resolved:
@@ -76,13 +72,7 @@ def usable_clips(
         problems |= try_clips(clips, feeds_of(stage), Producers(stage.producers, producer_weights))[
             1
         ]
-    if len(problems) == len(clips):
-        raise ZooError(listed("none of the clips can be used", list(problems.values())))
-    if not problems:
-        return clips, []
-    log.warning(listed(f"Skipping {len(problems)} clips", list(problems.values())))
-    kept = [clip for clip in clips if clip.id not in problems]
-    return kept, [f"Skipped as missing or broken: {', '.join(problems)}."]
+    return [clip for clip in clips if clip.id not in problems], warn_skipped(problems, len(clips))
 
 
 def assemble(
@@ -101,7 +91,11 @@ def assemble(
     kept = [each.clip for each in prepared]
     if not of_split(kept, "train"):
         raise ZooError("every training clip is a copy of a held-out one")
-    notes = [*notes, *caveats(kept), *_look_alikes(labels)]
+    notes = [*notes, *caveats(kept)]
+    notes += [
+        f"The labels {each} look alike, but count as different signs."
+        for each in look_alikes(labels)
+    ]
     if copies:
         notes.append(f"Left out, as copies of held-out clips: {', '.join(copies)}.")
     card = Card(
@@ -126,11 +120,3 @@ def _without_copies(clips: Sequence[Prepared]) -> tuple[list[Prepared], list[str
     kept = [each for each in clips if rank[each.clip.split or ""] == last[each.contents]]
     ids = {each.clip.id for each in kept}
     return kept, [each.clip.id for each in clips if each.clip.id not in ids]
-
-
-def _look_alikes(labels: Sequence[str]) -> list[str]:
-    alike = defaultdict(list)
-    for label in labels:
-        alike[" ".join(label.casefold().replace("_", " ").split())].append(repr(label))
-    groups = (" and ".join(group) for group in alike.values() if len(group) > 1)
-    return [f"The labels {group} look alike, but are separate signs here." for group in groups]

@@ -25,6 +25,10 @@ class View(nn.Module):
     def forward(self, inputs: Inputs, mask: Tensor, mirror: Tensor) -> tuple[Tensor, Tensor]:
         raise NotImplementedError
 
+    def as_colour_images(self, channels: Tensor) -> Tensor:
+        """For previews: an output of many channels as `(n, 3, H, W)`."""
+        return channels[:, None].expand(-1, 3, -1, -1)
+
 
 def spread(like: Tensor, reach: float, *shape: int) -> Tensor:
     """Uniform noise in ±`reach`, drawn once for each clip of the batch."""

@@ -1,5 +1,6 @@
 """The view that puts heatmaps, colours, keyframes and hand shapes together."""
 
+import math
 from typing import Literal
 
 import torch
@@ -92,6 +93,14 @@ class TAF(View):
         if self.static != "none":
             picture = torch.cat([picture, self._hands(inputs, pixels, keyframes, mask, mirror)], 1)
         return picture[:, None], mask[:, :1]
+
+    def as_colour_images(self, channels: Tensor) -> Tensor:
+        """All joints together for each picture, then the hand masks."""
+        colours = 3 if self.colouring == "hue" else self.channels
+        shape = (self.count + 1 if self.sequential else 1, len(_JOINTS) + 1, 2 * colours + 1)
+        accumulated = channels[: math.prod(shape)].unflatten(0, shape)
+        together = accumulated[:, :-1, torch.arange(3) % colours].amax(1).sqrt()
+        return torch.cat([together, super().as_colour_images(channels[math.prod(shape) :])])
 
     def find_keyframes(self, inputs: Inputs, points: Tensor, mask: Tensor) -> Tensor:
         if self.keyframes == "none":

@@ -1,0 +1,1 @@
+"""Find every problem in a dataset before it costs a training run."""

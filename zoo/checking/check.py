@@ -1,0 +1,115 @@
+"""`zoo check`: read every clip as training would, and report everything at once."""
+
+import base64
+import io
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Unpack
+
+from zoo import registry
+from zoo.checking import findings
+from zoo.checking.findings import Findings
+from zoo.data.batches import distinct, sampled
+from zoo.data.clips import SPLITS, Clip
+from zoo.data.preparation import Prepared, try_clips
+from zoo.data.recording import Producers
+from zoo.data.source import DataOptions, read_clips
+from zoo.data.splits import of_split, shuffled, with_splits
+from zoo.data.store import digest, load_track
+from zoo.errors import ZooError
+from zoo.files import PathLike, cache_folder
+from zoo.models.network import feeds_of
+from zoo.pages import write_page
+from zoo.recipe import Recipe, default_recipes, load_recipe
+from zoo.views.pictures import picture_of
+
+_PREVIEWS = 12
+
+
+@dataclass(frozen=True)
+class Check:
+    summary: str
+    errors: Findings
+    """What would stop training, by kind."""
+    warnings: Findings
+    hands: dict[str, dict[str, float]]
+    """For each signer, the share of frames with the left hand, the right hand and either."""
+    page: Path
+
+    @property
+    def ok(self) -> bool:
+        return not self.errors
+
+
+def check(
+    data: PathLike,
+    recipes: Sequence[PathLike] = (),
+    overrides: Sequence[str] = (),
+    out: PathLike | None = None,
+    **options: Unpack[DataOptions],
+) -> Check:
+    """Check for these recipes, or for each modality's default. The page goes to `out` or the cache."""
+    clips, errors = read_clips(data, options), Findings()
+    names = recipes or default_recipes({modality for clip in clips for modality in clip.files})
+    resolved = [load_recipe(name, overrides) for name in names]
+    try:
+        clips = with_splits(clips)
+    except ZooError as error:
+        errors["The clips cannot be split"] = [str(error)]
+    else:
+        if (signs := len({clip.label for clip in of_split(clips, "train")})) < 2:
+            errors["Too few signs"] = [f"training needs two or more, but has {signs}"]
+
+    feeds = list(dict.fromkeys(feed for recipe in resolved for feed in feeds_of(recipe)))
+    producers = Producers({m: part for recipe in resolved for m, part in recipe.producers.items()})
+    prepared, broken = try_clips(clips, feeds, producers)
+    measured = [findings.measure(each) for each in prepared]
+    warnings = findings.in_the_splits(clips) | findings.in_the_files(prepared, measured)
+    skippable = options.get("skip_bad") and prepared
+    (warnings if skippable else errors)["Missing or unreadable clips"] = list(broken.values())
+
+    page = Path(out) if out else cache_folder() / "checks" / f"{digest(Path(data).absolute())}.html"
+    page = page if page.suffix.lower() == ".html" else page / "check.html"
+    errors, warnings = ({k: v for k, v in found.items() if v} for found in (errors, warnings))
+    result = Check(_summary(clips), errors, warnings, findings.hand_rates(measured), page)
+    write_page(
+        page,
+        "check.html",
+        title=Path(data).name,
+        check=result,
+        previews=_previews(prepared, resolved),
+    )
+    return result
+
+
+def _summary(clips: Sequence[Clip]) -> str:
+    signers, splits = (
+        {clip.signer for clip in clips} - {None},
+        Counter(clip.split for clip in clips),
+    )
+    return (
+        f"{len(clips)} clips of {len({clip.label for clip in clips})} signs by "
+        f"{len(signers) or 'unknown'} signers: " + ", ".join(f"{splits[s]} {s}" for s in SPLITS)
+    )
+
+
+def _previews(prepared: Sequence[Prepared], recipes: Sequence[Recipe]) -> list[dict[str, Any]]:
+    by_id = {each.clip.id: each for each in prepared}
+    previews: list[dict[str, Any]] = []
+    for chosen in map(by_id.__getitem__, shuffled(by_id)[:_PREVIEWS]):
+        pictures = []
+        for recipe in recipes:
+            for spec in recipe.streams.values():
+                view = registry.build("view", spec.view).eval()
+                feeds = {"": view.feeds}
+                tracks = {feed: load_track(chosen.tracks[feed]) for feed in distinct(feeds)}
+                batch = sampled(feeds, [tracks], recipe.sampling)
+                file = io.BytesIO()
+                picture_of(view, view(batch.inputs[""], batch.mask, batch.mirror)[0][0]).save(
+                    file, "JPEG", quality=88
+                )
+                pictures.append((spec.view["name"], base64.b64encode(file.getvalue()).decode()))
+        previews.append({"clip": chosen.clip, "pictures": pictures})
+    return previews

@@ -1,0 +1,67 @@
+"""Find a download's files by name, however its archives were unpacked."""
+
+import csv
+import os
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path, PurePosixPath
+from typing import TypeVar
+
+from zoo.data.clips import tidy
+from zoo.data.modality import VIDEO_SUFFIXES
+from zoo.data.sheets import read_rows, read_text
+from zoo.errors import ZooError
+from zoo.files import natural_order
+
+Key = TypeVar("Key")
+
+
+class Tree:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._by_stem: dict[str, list[str]] = defaultdict(list)
+        for folder, folders, files in os.walk(root, followlinks=True):
+            folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+            for name in sorted(name for name in files if not name.startswith((".", "~$"))):
+                self._by_stem[name.rpartition(".")[0].lower()].append(f"{folder}/{name}")
+
+    def having(self, suffixes: Collection[str]) -> list[Path]:
+        names = (name for group in self._by_stem.values() for name in group)
+        chosen = [name for name in names if f".{name.rpartition('.')[2].lower()}" in suffixes]
+        return [Path(name) for name in sorted(chosen, key=natural_order)]
+
+    def find(self, ending: str, suffixes: Collection[str] = ()) -> Path | None:
+        """A file whose path ends so, in any letter case, and with any of `suffixes` if given."""
+        wanted = PurePosixPath(ending.lower())
+        for path in map(Path, self._by_stem.get(wanted.stem, ())):
+            folders = [part.lower() for part in path.parts[-len(wanted.parts) : -1]]
+            if path.suffix.lower() in (suffixes or [wanted.suffix]) and folders == [
+                *wanted.parts[:-1]
+            ]:
+                return path
+        return None
+
+    def video(self, ending: str, usual_folder: str = "") -> Path:
+        """Where the video is, or else where it should be, so that it is reported as missing."""
+        return self.find(ending, VIDEO_SUFFIXES) or self.root / usual_folder / ending
+
+    def require(self, *endings: str) -> Path:
+        if path := next(filter(None, map(self.find, endings)), None):
+            return path
+        raise ZooError(f"{self.root} has no {' or '.join(endings)}")
+
+
+def records(path: Path, *columns: str) -> list[dict[str, str]]:
+    """The rows of an annotation file that has these lower-case columns."""
+    return [row for _, row in read_rows(path, set(columns).issubset, ", ".join(columns))]
+
+
+def bare_rows(path: Path) -> Iterator[list[str]]:
+    return filter(any, csv.reader(read_text(path).splitlines()))
+
+
+def distinct_names(names: Mapping[Key, str]) -> dict[Key, str]:
+    """Classes that share a name stay apart, with their number after it."""
+    names = {key: tidy(name) for key, name in names.items()}
+    uses = Counter(names.values())
+    return {key: name if uses[name] == 1 else f"{name} ({key})" for key, name in names.items()}

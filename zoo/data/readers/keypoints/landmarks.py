@@ -1,0 +1,75 @@
+"""`.pose` files, and Kaggle's parquet tables."""
+
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from zoo.data.readers.keypoints.result import Keypoints
+from zoo.errors import BadClip, import_extra
+from zoo.pose.layouts import LAYOUTS, MESH, Layout
+from zoo.pose.people import follow_signer
+from zoo.pose.skeleton import FACE, HAND, INDEX
+
+_KAGGLE_PARTS = {"face": 468, "left_hand": 21, "pose": 33, "right_hand": 21}
+_BODIES = {
+    25: LAYOUTS["openpose_body"].joints,
+    18: LAYOUTS["openpose_18"].joints,
+    23: LAYOUTS["coco_wholebody"].joints[:23],
+    17: LAYOUTS["coco"].joints,
+}
+_MOST_FRAMES = 20_000
+_header_cache = Lock()  # pose-format keeps the last header in a global
+
+
+def read_pose(path: Path) -> Keypoints:
+    library = import_extra("pose_format", "formats", "Reading .pose files")
+    with _header_cache:
+        pose = library.Pose.read(path.read_bytes())
+    names = tuple(name for component in pose.header.components for name in _names(component))
+    if set(names) == {"-"}:
+        raise BadClip("its components are not those of MediaPipe, OpenPose or COCO-WholeBody")
+    people = np.concatenate(
+        [pose.body.data.filled(0)[..., :2], pose.body.confidence[..., None]], -1
+    )
+    frame = pose.header.dimensions
+    size = (frame.width, frame.height) if frame.width and frame.height else None
+    points = follow_signer(list(people), people.shape[2:])
+    return Keypoints(points, Layout(names, "confidence"), size, pose.body.fps or None)
+
+
+def _names(component: Any) -> tuple[str, ...]:
+    """Files often keep only some of MediaPipe's points, so those go by name and not by place."""
+    name, points = component.name.lower(), component.points
+    if name == "pose_landmarks":
+        named = (point.lower().replace("foot_index", "big_toe") for point in points)
+        return tuple(joint if joint in INDEX else "-" for joint in named)
+    if name == "face_landmarks":
+        return tuple(MESH[int(p)] if p.isdecimal() and int(p) < len(MESH) else "-" for p in points)
+    if "hand" in name and len(points) == len(HAND["left"]):
+        return HAND["left" if "left" in name else "right"]
+    if "face" in name and len(points) in (68, 70):
+        return FACE[: len(points)]
+    unused = ("-",) * len(points)
+    return _BODIES.get(len(points), unused) if name in ("pose_keypoints_2d", "body") else unused
+
+
+def read_parquet(path: Path) -> Keypoints:
+    parquet = import_extra("pyarrow.parquet", "formats", "Reading .parquet files")
+    columns = ["frame", "type", "landmark_index", "x", "y"]
+    with parquet.ParquetFile(path) as file:
+        if lacking := [name for name in columns if name not in file.schema_arrow.names]:
+            raise BadClip(f"it lacks the columns {', '.join(lacking)}")
+        table = file.read(columns)
+    frame, index, x, y = (table[name].to_numpy() for name in columns if name != "type")
+    parts = table["type"].combine_chunks().dictionary_encode()
+    starts = dict(zip(_KAGGLE_PARTS, np.cumsum([0, *_KAGGLE_PARTS.values()]), strict=False))
+    start = np.array([starts[name] for name in parts.dictionary.to_pylist()])[
+        parts.indices.to_numpy()
+    ]
+    if (length := int(frame.max()) - int(frame.min()) + 1) > _MOST_FRAMES:
+        raise BadClip(f"it spans {length} frames, over the limit of {_MOST_FRAMES}")
+    points = np.full((length, sum(_KAGGLE_PARTS.values()), 2), np.nan, np.float32)
+    points[frame - frame.min(), start + index] = np.column_stack([x, y])
+    return Keypoints(points, "kaggle")

@@ -1,0 +1,97 @@
+"""Write a dataset's poses out, to share without the videos."""
+
+import io
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple, Unpack
+
+import numpy as np
+import torch
+from PIL import Image
+
+from zoo.data.clips import Clip
+from zoo.data.feeds.joints import Joints
+from zoo.data.preparation import prepare_clips, try_clips, warn_skipped
+from zoo.data.recording import Producers
+from zoo.data.sampling import Draw, even
+from zoo.data.source import DataOptions, read_clips
+from zoo.data.store import lasting_digest, load_track
+from zoo.data.track import Array
+from zoo.errors import ZooError, unknown
+from zoo.files import PathLike, write, write_csv
+from zoo.output_folder import claim
+from zoo.pose.layouts import LAYOUTS
+from zoo.views.stmap import STMap
+
+FORMAT = 1
+
+
+class Exported(NamedTuple):
+    table: Path
+    clips: int
+    source_bytes: int
+    written_bytes: int
+
+
+def export_poses(
+    data: PathLike, out: PathLike, format: str = "npz", **options: Unpack[DataOptions]
+) -> Exported:
+    """Write each clip as `npz` keypoints or as an `stmap` PNG, and a table that trains as it is."""
+    if format not in _FORMATS:
+        raise ZooError(unknown("format", format, _FORMATS))
+    column, suffix, encode = _FORMATS[format]
+    clips, folder, feed = read_clips(data, options), Path(out).expanduser(), Joints()
+    claim(
+        folder, "export", FORMAT, {"type": format, "clips": lasting_digest([c.id for c in clips])}
+    )
+    if options.get("skip_bad"):
+        prepared, problems = try_clips(clips, [feed], Producers({}))
+        warn_skipped(problems, len(clips))
+    else:
+        prepared = prepare_clips(clips, [feed], Producers({}))
+    rows, written = [], 0
+    for each in prepared:
+        clip, track = each.clip, load_track(each.tracks[feed])
+        steady = feed.take(track, Draw(even(len(track.times))))
+        name = re.sub(r"\W+", "-", clip.id).strip("-")[-60:]
+        path = f"{format}/{name}-{lasting_digest(clip.id)[:8]}{suffix}"
+        write(folder / path, content := encode(steady, len(steady) / track.duration))
+        written += len(content)
+        rows.append(
+            {column: path, **{k: getattr(clip, k) for k in ("id", "label", "signer", "split")}}
+        )
+    write_csv(folder / "clips.csv", rows, list(rows[0]))
+    sources = {file for each in prepared for file in _files(each.clip)}
+    return Exported(
+        folder / "clips.csv", len(rows), sum(f.stat().st_size for f in sources), written
+    )
+
+
+def _files(clip: Clip) -> list[Path]:
+    """The video that a pose describes, or else the pose's own files."""
+    source = clip.files.get("rgb") or clip.files["pose"]
+    if isinstance(source, tuple):
+        return list(source)
+    return list(source.iterdir()) if source.is_dir() else [source] * source.exists()
+
+
+def _npz(pose: Array, fps: float) -> bytes:
+    file = io.BytesIO()
+    np.savez_compressed(
+        file, points=pose, joints=LAYOUTS["skeleton"].joints, layout="skeleton", fps=fps
+    )
+    return file.getvalue()
+
+
+def _stmap(pose: Array, fps: float) -> bytes:
+    file = io.BytesIO()
+    colours = STMap().colours(torch.from_numpy(pose)[None])[0]
+    Image.fromarray((255 * colours).round().byte().numpy()).save(file, "PNG", optimize=True)
+    return file.getvalue()
+
+
+_FORMATS: dict[str, tuple[str, str, Callable[[Array, float], bytes]]] = {
+    "npz": ("pose", ".npz", _npz),
+    "stmap": ("rgb", ".png", _stmap),
+}

@@ -1,0 +1,54 @@
+"""Pick the signer out of detections that come in no particular order."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+Person = NDArray[np.float32]
+
+# How far a person may move between sightings, as a share of their own size.
+_LONGEST_STEP = 0.5
+
+
+def follow_signer(frames: Sequence[Sequence[Person]], shape_if_nobody: tuple[int, ...]) -> Person:
+    """Link people from frame to frame, and keep whoever is largest for longest.
+
+    Frames without that person are NaN, even when someone else is in them.
+    """
+    tracks: list[dict[int, Person]] = []
+    alone = all(len(people) <= 1 for people in frames)
+    for index, people in enumerate(frames):
+        seen = [person for person in people if _found(person).any()]
+        links = sorted(
+            (step, who, which)
+            for who, person in enumerate(seen)
+            for which, track in enumerate(tracks)
+            if (step := 0 if alone else _step(next(reversed(track.values())), person))
+            < _LONGEST_STEP
+        )
+        linked = set()
+        for _, who, which in links:
+            if who not in linked and index not in tracks[which]:
+                tracks[which][index] = seen[who]
+                linked.add(who)
+        tracks += [{index: person} for who, person in enumerate(seen) if who not in linked]
+    signer = max(tracks, key=lambda track: sum(_size(p) ** 2 for p in track.values()), default={})
+    absent = np.full(next((p.shape for p in signer.values()), shape_if_nobody), np.nan, np.float32)
+    return np.array([signer.get(index, absent) for index in range(len(frames))], np.float32)
+
+
+def _found(person: Person) -> NDArray[np.bool_]:
+    return np.nan_to_num(person[:, :2]).any(1)
+
+
+def _size(person: Person) -> float:
+    return float(np.linalg.norm(np.ptp(person[_found(person), :2], axis=0)))
+
+
+def _step(before: Person, now: Person) -> float:
+    shared = _found(before) & _found(now)
+    if not shared.any():
+        return np.inf
+    moved = np.median(np.linalg.norm(now[shared, :2] - before[shared, :2], axis=1))
+    return float(moved) / max(min(_size(before), _size(now)), 1e-9)

@@ -1,0 +1,68 @@
+"""What a view gives, as a picture for people."""
+
+import torch
+from PIL import Image, ImageDraw
+from torch import Tensor
+
+from zoo.pose.skeleton import edges
+from zoo.views import View
+from zoo.views.canvas import in_pixels
+
+SIDE = 128
+_MOST_FRAMES = 8
+_INK = {"left": (255, 120, 90), "right": (90, 200, 255)}
+
+
+def picture_of(view: View, x: Tensor) -> Image.Image:
+    """One clip's `(T, …)` output as a strip of some of its frames."""
+    if x.ndim == 4 and len(x) == 1 and x.shape[1] > 3:
+        x = view.as_colour_images(x[0])
+    frames = x[torch.linspace(0, len(x) - 1, min(len(x), _MOST_FRAMES)).round().long()]
+    if x.ndim == 4:
+        tiles = [_image(frame) for frame in frames]
+    elif view.joints:
+        tiles = [_skeleton(frame, view.joints) for frame in frames]
+    elif x.ndim == 3:
+        tiles = [_cloud(frame, from_the_side=len(x) == 1) for frame in frames]
+    else:
+        tiles = [_image(x[None])]
+    strip = Image.new("RGB", (sum(tile.width + 2 for tile in tiles) - 2, SIDE), "white")
+    for place, tile in enumerate(tiles):
+        strip.paste(tile, (place * (tile.width + 2), 0))
+    return strip
+
+
+def _image(channels: Tensor) -> Image.Image:
+    if channels.min() < 0:
+        channels = torch.cat([channels.abs(), (-channels).clamp(min=0).sum(0, keepdim=True)])
+    colours = channels[torch.arange(3) % len(channels)].clamp(0, 1)
+    image = Image.fromarray((255 * colours).byte().permute(1, 2, 0).contiguous().numpy())
+    return image.resize(
+        (max(1, SIDE * image.width // image.height), SIDE), Image.Resampling.NEAREST
+    )
+
+
+def _skeleton(features: Tensor, joints: tuple[str, ...]) -> Image.Image:
+    tile = Image.new("RGB", (SIDE, SIDE))
+    points, present = in_pixels(features, SIDE, SIDE).tolist(), features[:, :2].any(1).tolist()
+    for start, end in [*edges(joints), *((n, n) for n in range(len(joints)))]:
+        if present[start] and present[end]:
+            ink = _INK.get(joints[end].partition("_")[0], (255, 255, 255))
+            ImageDraw.Draw(tile).line([*points[start], *points[end]], ink)
+    return tile
+
+
+def _cloud(points: Tensor, from_the_side: bool) -> Image.Image:
+    across, shade = (2, 0) if from_the_side else (0, 2)
+    width = 4 * SIDE if from_the_side else SIDE
+    centred = points - (points.amin(0) + points.amax(0)) / 2
+    reach = centred.abs().amax(0).clamp(min=1e-9)
+    zoom = 0.48 * min(width / reach[across], SIDE / reach[1])
+    canvas = torch.zeros(3, SIDE, width)
+    rows, columns = (
+        (centred[:, 1] * zoom + SIDE / 2).long(),
+        (centred[:, across] * zoom + width / 2).long(),
+    )
+    near = 0.5 - centred[:, shade] / reach[shade] / 2
+    canvas[:, rows, columns] = torch.stack([near, torch.full_like(near, 0.75), 1 - near])
+    return _image(canvas)
