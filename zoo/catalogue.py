@@ -4,6 +4,8 @@
 BUILT_IN: dict[str, list[tuple[str, str, str, str]]] = {
     "view": [
         ("frames", "views.frames:Frames", "images", "Square RGB or depth frames"),
+        ("hands", "views.frames:Hands", "images", "Close-ups of both hands, found by pose"),
+        ("active_hand", "views.frames:Hand", "images", "A close-up of the moving hand, without pose"),
         ("motion", "views.motion:Motion", "images", "What moves, apart from who and where"),
         ("keypoints", "views.keypoints:Keypoints", "graphs",
          "Normalised joints, with hand shapes, bones and motion"),
@@ -20,6 +22,7 @@ BUILT_IN: dict[str, list[tuple[str, str, str, str]]] = {
          "A small CNN, trained from scratch"),
         ("conv_transformer", "models.backbones.conv_transformer:ConvTransformer", "graphs vectors",
          "Temporal convolutions, then self-attention"),
+        ("gcn", "models.backbones.graph:GraphNetwork", "graphs", "A spatial-temporal graph network"),
         ("flatten", "models.backbones.flatten:Flatten", "graphs vectors images",
          "Passes each frame to the head as one vector"),
         ("pointnet", "models.backbones.pointnet:PointNet", "clouds", "PointNet, with both T-Nets"),
@@ -31,11 +34,15 @@ BUILT_IN: dict[str, list[tuple[str, str, str, str]]] = {
     ],
     "fusion": [
         ("concat", "models.fusion:Concat", "", "Joins the streams' features frame by frame"),
+        ("late", "models.fusion:Late", "", "Gives each stream a head, and joins their outputs"),
+        ("scores", "models.fusion:Scores", "", "Mixes the streams' scores, as validation suggests"),
     ],
     "head": [
         ("pool", "models.heads.pooling:Pool", "", "Mean, maximum or attention over the frames"),
         ("lstm", "models.heads.recurrent:LSTM", "", "LSTM, one-way or bidirectional"),
         ("gru", "models.heads.recurrent:GRU", "", "GRU, one-way or bidirectional"),
+        ("tcn", "models.heads.sequence:TCN", "", "Temporal convolutions"),
+        ("transformer", "models.heads.sequence:Transformer", "", "Self-attention over the frames"),
         ("rnn", "models.heads.recurrent:RNN", "", "Plain tanh RNN, one-way or bidirectional"),
         ("minimal_gru", "models.heads.minimal_gru:MinimalGRU", "",
          "A GRU without a reset gate, and with a sigmoid candidate"),

@@ -3,8 +3,8 @@
 import ctypes
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
 import torch
 
@@ -27,11 +27,15 @@ def fast_precision(device: torch.device) -> str:
     return "bf16-mixed" if device.type == "cpu" and cpu_has_bf16() else "32-true"
 
 
-@cache
 def cpu_has_bf16() -> bool:
     # oneDNN emulates bf16 on any AVX-512 CPU, more slowly than fp32, so ask for the instructions.
     native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
     return native and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+
+
+def full_precision(device: torch.device) -> AbstractContextManager[Any]:
+    has_autocast = torch.amp.is_autocast_available(device.type)
+    return torch.autocast(device.type, enabled=False) if has_autocast else nullcontext()
 
 
 def autocast(device: torch.device, precision: str) -> torch.autocast:

@@ -7,4 +7,4 @@ head: pool
 dropout: 0.1
 objective: {name: clip, smoothing: 0.1}
 sampling: {frames: 32, trim: 0.12, warp: 0.6, mirror: 0.5}
-train: {steps: 1500, lr: 0.003, weight_decay: 0.05, keep: last}
+train: {steps: 1600, lr: 0.003, weight_decay: 0.05, keep: last}

@@ -4,7 +4,7 @@ import base64
 import io
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -20,7 +20,7 @@ from zoo.data.splits import of_split, shuffled, with_splits
 from zoo.data.store import digest, load_track
 from zoo.errors import ZooError
 from zoo.files import PathLike, cache_folder
-from zoo.models.network import feeds_of
+from zoo.models.stream import feeds_of
 from zoo.pages import write_page
 from zoo.recipe import Recipe, default_recipes, load_recipe
 from zoo.views.pictures import picture_of
@@ -101,13 +101,22 @@ def _previews(prepared: Sequence[Prepared], recipes: Sequence[Recipe]) -> list[d
     for chosen in map(by_id.__getitem__, shuffled(by_id)[:_PREVIEWS]):
         pictures = []
         for recipe in recipes:
-            for spec in recipe.streams.values():
+            for name, spec in recipe.streams.items():
                 view = registry.build("view", spec.view).eval()
-                feeds = {"": view.feeds}
+                feeds = {name: view.feeds}
                 tracks = {feed: load_track(chosen.tracks[feed]) for feed in distinct(feeds)}
-                batch = sampled(feeds, [tracks], recipe.sampling)
+                batch = sampled(
+                    feeds,
+                    [tracks],
+                    replace(
+                        recipe,
+                        sampling=replace(
+                            recipe.sampling, frames=spec.frames or recipe.sampling.frames
+                        ),
+                    ),
+                )
                 file = io.BytesIO()
-                picture_of(view, view(batch.inputs[""], batch.mask, batch.mirror)[0][0]).save(
+                picture_of(view, view(batch.inputs[name], batch.mask, batch.mirror)[0][0]).save(
                     file, "JPEG", quality=88
                 )
                 pictures.append((spec.view["name"], base64.b64encode(file.getvalue()).decode()))

@@ -97,7 +97,7 @@ def _prepare(plan: Plan) -> tuple[dict[str, Batch], str]:
             module, data = assemble(stage, next(iter(plan.folds.values())))
         feeds, clip = module.network.feeds, data.clips["test"][0]
         tracks = {feed: load_track(clip.tracks[feed]) for feed in distinct(feeds)}
-        examples[name] = sampled(feeds, [tracks], recipe.sampling)
+        examples[name] = sampled(feeds, [tracks], recipe)
         contents.add(fingerprint(data))
     return examples, lasting_digest(sorted(contents))
 

@@ -36,9 +36,9 @@ def units_of(signers: Sequence[str]) -> Array:
 def accuracy_interval(correct: Array, units: Array) -> Interval:
     """Wilson's interval, on the number of independent clips that would give the same variance."""
     share = float(correct.mean())
-    variance, freedom = _variance_of_mean(correct, units)
+    variance, quantile = _variance_of_mean(correct, units, _ALPHA)
     size = min(share * (1 - share) / variance, correct.size) if variance > 1e-15 else len(units)
-    pull = float(stdtrit(freedom, 1 - _ALPHA / 2)) ** 2 / size
+    pull = quantile**2 / size
     middle = (share + pull / 2) / (1 + pull)
     reach = (pull * share * (1 - share) + pull**2 / 4) ** 0.5 / (1 + pull)
     return Interval(
@@ -54,19 +54,19 @@ def difference_interval(
     if paired is None:  # the row with more seeds gives its mean to each seed of the other
         fewer_first = len(first) < len(second)
         paired = first - second.mean(0) if fewer_first else first.mean(0) - second
-    variance, freedom = _variance_of_mean(paired, units)
+    variance, quantile = _variance_of_mean(paired, units, _ALPHA / comparisons)
     # One imagined disagreement each way, so that a handful of clips never decides a ranking.
     variance += 2 / len(units) ** 2
-    reach = float(stdtrit(freedom, 1 - _ALPHA / (2 * comparisons))) * variance**0.5
+    reach = quantile * variance**0.5
     value = float(paired.mean())
     return Interval(value, max(-1.0, value - reach), min(1.0, value + reach))
 
 
-def _variance_of_mean(results: Array, units: Array) -> tuple[float, float]:
-    """Crossed random effects of unit and seed, with Satterthwaite's degrees of freedom."""
+def _variance_of_mean(results: Array, units: Array, alpha: float) -> tuple[float, float]:
+    """Crossed random effects of unit and seed, and the t quantile that goes with them."""
     seeds, count = len(results), int(units.max()) + 1
     if count < 2:
-        return 0.0, 1.0
+        return 0.0, float(stdtrit(1, 1 - alpha / 2))
     # Each unit's summed deviation, so that signers with more clips weigh more, as in the mean.
     cells = np.stack([np.bincount(units, row) for row in results - results.mean()])
     cells *= count / len(units)
@@ -75,6 +75,6 @@ def _variance_of_mean(results: Array, units: Array) -> tuple[float, float]:
         rest = cells - cells.mean(0) - cells.mean(1, keepdims=True)
         counted_twice = (rest**2).sum() / ((seeds - 1) * (count - 1) * seeds * count)
         by_seed = max(0.0, float(cells.mean(1).var(ddof=1) / seeds - counted_twice))
-    total = by_unit + by_seed
-    doubt = by_unit**2 / (count - 1) + by_seed**2 / max(seeds - 1, 1)
-    return total, total**2 / doubt if doubt else count - 1
+    # Weighted as by Cochran and Cox. Satterthwaite's rule covers too seldom with so few seeds.
+    quantiles = stdtrit([count - 1, max(seeds - 1, 1)], 1 - alpha / 2)
+    return by_unit + by_seed, float(np.average(quantiles, weights=[by_unit + 1e-30, by_seed]))

@@ -1,6 +1,7 @@
 """Gather sampled clips into a padded batch."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -10,7 +11,7 @@ from torch import Tensor
 from zoo.data.feeds import Stored
 from zoo.data.sampling import Draw, draw
 from zoo.data.track import Track
-from zoo.recipe.schema import Sampling
+from zoo.recipe.schema import Recipe
 
 Kind = TypeVar("Kind", bound=Stored)
 Feeds = Mapping[str, Mapping[str, Kind]]
@@ -40,27 +41,35 @@ def distinct(feeds: Feeds[Kind]) -> list[Kind]:
 def sampled(
     feeds: Feeds[Kind],
     clips: Sequence[Mapping[Kind, Track]],
-    sampling: Sampling,
+    recipe: Recipe,
     random: np.random.Generator | None = None,
 ) -> Batch:
     """Without a generator, the batch is the fixed one that evaluation and prediction use."""
-    pacing = distinct(feeds)[0]
-    return collate(feeds, clips, [draw(sampling, clip[pacing], random) for clip in clips])
+    own = {name: frames for name in feeds if (frames := recipe.streams[name].frames)}
+    pacing = distinct({name: named for name, named in feeds.items() if name not in own} or feeds)[0]
+    return collate(feeds, clips, [draw(recipe.sampling, c[pacing], random) for c in clips], own)
 
 
 def collate(
-    feeds: Feeds[Kind], clips: Sequence[Mapping[Kind, Track]], draws: Sequence[Draw]
+    feeds: Feeds[Kind],
+    clips: Sequence[Mapping[Kind, Track]],
+    draws: Sequence[Draw],
+    own_frames: Mapping[str, int],
 ) -> Batch:
+    @cache
+    def gathered(feed: Kind, frames: int | None) -> Tensor:
+        taken = [feed.take(clip[feed], d.at(frames)) for clip, d in zip(clips, draws, strict=True)]
+        padded = np.zeros((len(taken), max(map(len, taken)), *taken[0].shape[1:]), taken[0].dtype)
+        for row, values in zip(padded, taken, strict=True):
+            row[: len(values)] = values
+        return torch.from_numpy(padded)
+
     lengths = np.array([len(drawn.positions) for drawn in draws])
-    tensors = {}
-    for feed in distinct(feeds):
-        taken = [feed.take(clip[feed], drawn) for clip, drawn in zip(clips, draws, strict=True)]
-        padded = np.zeros((len(taken), lengths.max(), *taken[0].shape[1:]), taken[0].dtype)
-        for row, frames in zip(padded, taken, strict=True):
-            row[: len(frames)] = frames
-        tensors[feed] = torch.from_numpy(padded)
     return Batch(
-        {stream: {n: tensors[f] for n, f in named.items()} for stream, named in feeds.items()},
+        {
+            s: {n: gathered(f, own_frames.get(s)) for n, f in named.items()}
+            for s, named in feeds.items()
+        },
         torch.from_numpy(np.arange(lengths.max()) < lengths[:, None]),
         torch.tensor([drawn.mirror for drawn in draws]),
     )

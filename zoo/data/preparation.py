@@ -43,7 +43,7 @@ def try_clips(
     """The clips that can be used, and what is wrong with each of the others, by its id."""
     needed = list(dict.fromkeys(modality for feed in feeds for modality in feed.needs))
     for modality in needed:
-        if not any(modality in clip.files or producers.applies(clip, modality) for clip in clips):
+        if not any(producers.provides(clip, modality) for clip in clips):
             present = " and ".join(sorted({name for clip in clips for name in clip.files}))
             makers = [p.name for p in registry.components("producer") if modality in p.kinds]
             remedy = (

@@ -34,6 +34,9 @@ class Producers:
         absent_pose = modality == "pose" and modality not in clip.files
         return "rgb" in clip.files and (modality in self._parts or absent_pose)
 
+    def provides(self, clip: Clip, modality: str) -> bool:
+        return modality in clip.files or self.applies(clip, modality)
+
     def of(self, clip: Clip, modality: str) -> Any:
         """The producer that gives this clip that modality, or None where its own file does."""
         if not self.applies(clip, modality):

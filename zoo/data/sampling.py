@@ -13,6 +13,15 @@ class Draw(NamedTuple):
     """From 0 at the start of the clip to 1 at its end."""
     mirror: bool = False
 
+    def at(self, frames: int | None) -> "Draw":
+        """The same course through the clip, in that many steps."""
+        if frames is None:
+            return self
+        steps = np.array([0, *even(len(self.positions)), 1])
+        reach = 0.5 / len(self.positions)
+        course = np.array([self.positions[0] - reach, *self.positions, self.positions[-1] + reach])
+        return Draw(np.interp(even(frames), steps, course), self.mirror)
+
 
 def frame_count(sampling: Sampling, track: Track) -> int:
     if sampling.frames:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,7 +28,6 @@ class Prediction(NamedTuple):
 class Model:
     def __init__(self, network: Network, card: Card, device: str = "cpu") -> None:
         self.network, self.card, self.device = network.to(device), card, device
-        self._feeds = distinct(network.feeds)
         self._producers = card.producers()
 
     @property
@@ -50,10 +50,11 @@ class Model:
         if top < 1:
             raise ZooError(f"top must be 1 or more, not {top}")
         recording = Recording(self._clip(file, size, layout), self._producers)
-        tracks = {feed: feed.make(recording) for feed in self._feeds}
+        feeds = self.network.feeds_given(partial(self._producers.provides, recording.clip))
+        tracks = {feed: feed.make(recording) for feed in distinct(feeds)}
         if all(isinstance(f, Joints) and np.isnan(t.values).all() for f, t in tracks.items()):
             raise BadClip(f"{recording.clip.id}: nobody was found in it")
-        batch = sampled(self.network.feeds, [tracks], self.card.recipe.sampling)
+        batch = sampled(feeds, [tracks], self.card.recipe)
         with torch.inference_mode():
             scores = self.network(batch.to(self.device))[0].softmax(0)
         best = scores.sort(descending=True, stable=True)
@@ -81,10 +82,12 @@ class Model:
         return with_habits(clip, self.card.preprocessing)
 
     def _modality(self, path: Path) -> str:
-        needs = {modality for feed in self._feeds for modality in feed.needs}
+        needs = {modality for feed in distinct(self.network.feeds) for modality in feed.needs}
         modality = modality_of(path)
         # 8-bit depth video looks like any other, so a depth model takes it at its word.
-        reads_only_depth = needs == {"depth"} and "depth" not in self.card.recipe.producers
+        reads_only_depth = (
+            "depth" in needs and "rgb" not in needs and "depth" not in self.card.recipe.producers
+        )
         return "depth" if modality == "rgb" and reads_only_depth else modality
 
 

@@ -5,7 +5,7 @@ from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional
 
-from zoo.models.masks import zeroed
+from zoo.masks import zeroed
 
 
 class Residual(nn.Module):

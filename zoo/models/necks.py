@@ -6,8 +6,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from zoo.bounds import Count, Fraction, Layers
+from zoo.masks import each_frame, masked_mean
 from zoo.models.backbones import Signal
-from zoo.models.masks import each_frame, masked_mean
 
 
 class Change(nn.Module):

@@ -1,143 +1,120 @@
 """Compose a recipe's parts into one plain `nn.Module`."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
+from collections.abc import Callable, Mapping
 
 import torch
 from torch import Tensor, nn
 
-from zoo import registry
-from zoo.data.batches import Batch, Feeds, distinct
+from zoo.data.batches import Batch, Feeds
 from zoo.data.feeds import Feed
-from zoo.errors import ZooError
-from zoo.models.backbones import Signal
+from zoo.masks import aligned, stretched
+from zoo.models.calibration import Calibration
 from zoo.models.dense import dense
-from zoo.models.masks import each_frame, stretched
-from zoo.recipe import schema
-from zoo.views import Inputs
+from zoo.models.parts import blank, built, tried
+from zoo.models.stream import Stream
+from zoo.recipe import Recipe
 
-CACHED = "cached"
-"""The input that stands in for a stream's view and frozen layers."""
-
-
-def full_precision(device: torch.device) -> AbstractContextManager[Any]:
-    has_autocast = torch.amp.is_autocast_available(device.type)
-    return torch.autocast(device.type, enabled=False) if has_autocast else nullcontext()
+Features = tuple[Tensor, Tensor]
+"""`(B, T, D)` and its mask."""
 
 
-class Stream(nn.Module):
-    """View, backbone and neck, from one stream's inputs to features `(B, T, D)`."""
+class Readout(nn.Module):
+    """Head, dense layers and classifier: from features to logits."""
 
-    def __init__(self, spec: schema.Stream, pretrained: bool) -> None:
+    def __init__(self, recipe: Recipe, head: nn.Module, width: int, classes: int) -> None:
         super().__init__()
-        self.view = _built("view", spec.view)
-        inputs = {
-            name: torch.from_numpy(feed.blank()).expand(1, 2, *feed.blank().shape)
-            for name, feed in self.view.feeds.items()
-        }
-        x, mask = _tried(self.view, inputs, torch.ones(1, 2).bool(), torch.zeros(1).bool())
-        skip_download = (
-            {"pretrained": False} if "pretrained" in spec.backbone and not pretrained else {}
-        )
-        signal = Signal(tuple(x.shape[2:]), self.view.joints)
-        self.backbone = _built("backbone", spec.backbone | skip_download, signal)
-        x = _tried(self.backbone, x, mask)
-        if spec.neck and x.ndim != 5:
-            raise ZooError(f"a neck needs maps, which '{spec.backbone['name']}' does not give")
-        self.neck = spec.neck and _built("neck", spec.neck, Signal(tuple(x.shape[2:])))
-        self.width: int = (_tried(self.neck, x, mask) if self.neck else x).shape[2]
+        self.dropout, self.head = nn.Dropout(recipe.dropout), head
+        widths = [tried(head, *blank(width)).shape[1], *recipe.classifier.hidden]
+        self.hidden = dense(widths, recipe.classifier.batch_norm, recipe.classifier.dropout)
+        self.classifier = nn.Linear(widths[-1], classes)
 
-    def viewed(self, inputs: Inputs, mask: Tensor, mirror: Tensor) -> tuple[Tensor, Tensor]:
-        with full_precision(mask.device):  # bf16 would move coordinates by several pixels
-            return self.view(inputs, mask, mirror)
-
-    def forward(self, inputs: Inputs, mask: Tensor, mirror: Tensor) -> tuple[Tensor, Tensor]:
-        if CACHED in inputs:
-            x = each_frame(self.backbone.trained_part, inputs[CACHED].float(), mask)
-        else:
-            x, mask = self.viewed(inputs, mask, mirror)
-            x = self.backbone(x, mask)
-        if self.neck:
-            x = self.neck(x, mask)
-        return x.mean((3, 4)) if x.ndim == 5 else x, mask
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        return self.classifier(self.dropout(self.hidden(self.head(self.dropout(x), mask))))
 
 
 class Network(nn.Module):
-    """From a batch to logits. Widths are inferred by running each part on a blank clip."""
+    """From a batch to logits. Widths are inferred by running each part on a blank clip.
 
-    def __init__(self, recipe: schema.Recipe, classes: int, pretrained: bool = True) -> None:
+    A branch is whatever one `Readout` classifies: the fused streams or, when they are fused by
+    their scores, each stream.
+    """
+
+    def __init__(self, recipe: Recipe, classes: int, pretrained: bool = True) -> None:
         super().__init__()
         self.streams: Mapping[str, Stream] = nn.ModuleDict(  # type: ignore[assignment]
             {name: Stream(spec, pretrained) for name, spec in recipe.streams.items()}
         )
-        widths = [stream.width for stream in self.streams.values()]
-        mask = torch.ones(1, 2).bool()
-        self.fusion = _built("fusion", recipe.fusion, widths)
-        fused = _tried(self.fusion, [torch.zeros(1, 2, width) for width in widths], mask)
-        self.dropout = nn.Dropout(recipe.dropout)
-        self.head = _built("head", recipe.head, fused.shape[2])
-        layers = [_tried(self.head, fused, mask).shape[1], *recipe.classifier.hidden]
-        self.hidden = dense(layers, recipe.classifier.batch_norm, recipe.classifier.dropout)
-        self.classifier = nn.Linear(layers[-1], classes)
         self.blend_to = recipe.sampling.max_frames if recipe.sampling.blend else None
-        self.objective = _built("objective", recipe.objective)
+        widths, head = [stream.width for stream in self.streams.values()], recipe.head
+        self.fusion = built("fusion", recipe.fusion, widths)
+        self.level = getattr(self.fusion, "level", "frames")
+        self.heads = nn.ModuleList(built("head", head, w) for w in widths if self.level == "heads")
+        if self.heads:
+            widths = [tried(h, *blank(w)).shape[1] for h, w in zip(self.heads, widths, strict=True)]
+            self.fusion, head = built("fusion", recipe.fusion, widths), {"name": "pool"}
+        self._widths = widths
+        if self.level != "scores":
+            widths = [tried(self.fusion, [blank(w)[0] for w in widths], blank(0)[1]).shape[2]]
+        self.readouts = nn.ModuleList(
+            Readout(recipe, built("head", head, width), width, classes) for width in widths
+        )
+        self.objective = built("objective", recipe.objective)
+        self.calibration = Calibration(len(self.readouts))
 
     @property
     def feeds(self) -> Feeds[Feed]:
         return {name: stream.view.feeds for name, stream in self.streams.items()}
 
-    def features(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        outputs = [
-            stream(batch.inputs[name], batch.mask, batch.mirror)
-            for name, stream in self.streams.items()
-        ]
-        # A whole-clip stream has one step, which every frame of the others is joined with.
-        mask = max((mask for _, mask in outputs), key=lambda mask: mask.shape[1])
-        fused = self.fusion([x.expand(-1, mask.shape[1], -1) for x, _ in outputs], mask)
-        return stretched(fused, mask, self.blend_to) if self.blend_to else (fused, mask)
+    def feeds_given(self, has: Callable[[str], bool]) -> Feeds[Feed]:
+        """Leave out the streams that lack a modality, if the network can do without them."""
+        possible = {
+            name: feeds
+            for name, feeds in self.feeds.items()
+            if all(has(modality) for feed in feeds.values() for modality in feed.needs)
+        }
+        return (
+            possible
+            if possible and getattr(self.fusion, "tolerates_absence", False)
+            else self.feeds
+        )
 
-    def classify(self, features: Tensor, mask: Tensor) -> Tensor:
-        return self.classifier(self.dropout(self.hidden(self.head(self.dropout(features), mask))))
+    def branches(self, batch: Batch) -> dict[int, Features]:
+        """By the number of their readout. Streams that the batch lacks count as absent."""
+        outputs = {
+            number: stream(batch.inputs[name], batch.mask, batch.mirror)
+            for number, (name, stream) in enumerate(self.streams.items())
+            if name in batch.inputs
+        }
+        if self.blend_to:
+            outputs = {n: stretched(*output, self.blend_to) for n, output in outputs.items()}
+        if self.level == "scores":
+            return outputs
+        if self.heads:
+            outputs = {n: (self.heads[n](x, m)[:, None], m[:, :1]) for n, (x, m) in outputs.items()}
+        masks = [mask for _, mask in outputs.values()]
+        mask = max(masks, key=lambda mask: (mask is batch.mask, mask.shape[1]))
+        features = [
+            aligned(*outputs[n], mask)
+            if n in outputs
+            else torch.zeros(*mask.shape, width, device=mask.device)
+            for n, width in enumerate(self._widths)
+        ]
+        return {0: (self.fusion(features, mask), mask)}
+
+    def uncalibrated(self, batch: Batch) -> tuple[Tensor, list[int]]:
+        """`(B, branches, classes)`, and which branches those are."""
+        branches = self.branches(batch)
+        logits = [self.objective(self.readouts[n], *features) for n, features in branches.items()]
+        return torch.stack(logits, 1), list(branches)
 
     def forward(self, batch: Batch) -> Tensor:
-        return self.objective(self.classify, *self.features(batch))
+        return self.calibration(*self.uncalibrated(batch))
 
     def loss(self, batch: Batch, labels: Tensor) -> Tensor:
         """The objective's loss, plus the `extra_loss` that any part set in its forward pass."""
-        features, mask = self.features(batch)
-        loss = self.objective.loss(self.classify, features, mask, labels)
-        return loss + sum(vars(part).pop("extra_loss", 0) for part in self.modules())
-
-
-def feeds_of(recipe: schema.Recipe) -> list[Feed]:
-    """What a recipe reads, without the cost of building its backbones."""
-    return distinct(
-        {name: _built("view", spec.view).feeds for name, spec in recipe.streams.items()}
-    )
-
-
-@contextmanager
-def evaluating(module: nn.Module) -> Iterator[None]:
-    was_training = module.training
-    module.eval()
-    try:
-        with torch.no_grad():
-            yield
-    finally:
-        module.train(was_training)
-
-
-def _tried(part: nn.Module, *inputs: Any) -> Any:
-    try:
-        with evaluating(part):
-            return part(*inputs)
-    except (ValueError, RuntimeError) as error:
-        raise ZooError(f"{type(part).__name__} cannot run with these settings: {error}") from error
-
-
-def _built(role: str, part: schema.Part, *given: Any) -> Any:
-    try:
-        return registry.build(role, part, *given)
-    except ValueError as error:
-        raise ZooError(f"the {role} '{part['name']}' cannot be built: {error}") from error
+        losses = [
+            self.objective.loss(self.readouts[number], *features, labels)
+            for number, features in self.branches(batch).items()
+        ]
+        extra = sum(vars(part).pop("extra_loss", 0) for part in self.modules())
+        return torch.stack(losses).mean() + extra

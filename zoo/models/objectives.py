@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from zoo.bounds import Fraction
-from zoo.models.masks import each_frame, masked_mean
+from zoo.masks import each_frame, masked_mean
 
 _IGNORED = -1
 

@@ -36,6 +36,12 @@ WITHOUT_FACE = len(BODY + HANDS)
 GROUPS = {
     "upper_body": ("nose", *ARMS, *HANDS),
     "arms": ("nose", *ARMS),
+    # Each finger's base and tip only, which keeps a graph network affordable.
+    "sparse": (
+        "nose",
+        *ARMS,
+        *(name for name in HANDS if name[-1] not in "23" and "thumb1" not in name),
+    ),
     "hands": HANDS,
     "whole_body": BODY + HANDS,
 }
@@ -93,8 +99,14 @@ def indices(names: Iterable[str]) -> list[int]:
 
 
 def edges(names: tuple[str, ...]) -> list[tuple[int, int]]:
-    """The bones among `names`, as (parent, child) positions in it."""
-    return [(names.index(PARENT[n]), i) for i, n in enumerate(names) if PARENT.get(n) in names]
+    """(parent, child) positions in `names`. A bone skips over joints that are not among them."""
+
+    def ancestor(name: str) -> str | None:
+        while (name := PARENT.get(name, "")) and name not in names:
+            pass
+        return name or next((root for root in ("neck", "nose") if root in names), None)
+
+    return [(names.index(a), i) for i, n in enumerate(names) if (a := ancestor(n)) and a != n]
 
 
 MIRRORED = indices(map(twin, JOINTS))

@@ -15,6 +15,8 @@ class Stream:
     view: Part
     backbone: Part
     neck: Part | None = None
+    frames: Count | None = None
+    """Takes the shared sampling at its own rate, as a costly stream beside a cheap one may."""
 
 
 @dataclass
@@ -44,6 +46,7 @@ class Training:
     epochs: Annotated[int, Bounds(1, 1_000_000)] | None = None
     """With None, as many as make `steps` updates, and at least `min_epochs`."""
     steps: Annotated[int, Bounds(1, 10**9)] = 1000
+    """For 1,000 training clips. It grows with the cube root of their number."""
     min_epochs: Count = 20
     batch_size: Count = 32
     lr: Positive = 1e-3

@@ -12,7 +12,7 @@ from zoo.data.clips import SPLITS
 from zoo.data.feeds import Stored
 from zoo.data.preparation import Prepared
 from zoo.hardware import loader_workers
-from zoo.models.network import CACHED
+from zoo.models.stream import CACHED
 from zoo.training.feature_cache import FeatureCache, Features, cacheable
 from zoo.training.loading import Batches, BatchPlan
 from zoo.training.module import SignModule
@@ -29,8 +29,14 @@ class SignData(LightningDataModule):
         self.clips = {split: [p for p in clips if p.clip.split == split] for split in SPLITS}
         self.first_epoch = 0
         self._labels = module.card.labels
+        # Evaluation leaves a stream's tracks out when the data lacks its modality.
+        feeds = {
+            n: named
+            for n, named in self.network.feeds.items()
+            if all(f in clips[0].tracks for f in named.values())
+        }
         self._feeds: dict[str, dict[str, Mapping[str, Stored]]] = {
-            split: dict(self.network.feeds) for split in SPLITS
+            split: dict(feeds) for split in SPLITS
         }
 
     def setup(self, stage: str) -> None:
@@ -42,7 +48,7 @@ class SignData(LightningDataModule):
         """Look features up by the weights as they are now, and compute those that are missing."""
         precision = str(trainer.precision)
         for name, stream in self.network.streams.items():
-            for split in splits:
+            for split in (split for split in splits if name in self._feeds[split]):
                 clips, paths = self.clips[split], None
                 if clips and self.recipe.train.cache_gb and cacheable(stream):
                     cache = FeatureCache(name, stream, self.recipe, split == "train", precision)
@@ -82,7 +88,7 @@ class SignData(LightningDataModule):
         if workers is None:
             workers = loader_workers(device, trainer.num_devices if trainer else 1)
         return DataLoader(
-            Batches(clips, self.targets(split), self._feeds[split], self.recipe.sampling),
+            Batches(clips, self.targets(split), self._feeds[split], self.recipe),
             batch_size=None,
             sampler=plan,
             collate_fn=_as_it_is,

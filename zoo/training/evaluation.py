@@ -57,14 +57,22 @@ def evaluate(
         raise ZooError(
             f"the model knows none of these labels: {unknown('label', chosen[0].label, known)}"
         )
+    producers = card.producers()
+    feeds = network.feeds_given(
+        lambda modality: any(producers.provides(c, modality) for c in chosen)
+    )
     prepared = prepare_clips(
         [with_habits(replace(clip, split="test"), card.preprocessing) for clip in chosen],
-        distinct(network.feeds),
-        card.producers(),
+        distinct(feeds),
+        producers,
     )
     notes = skipped + (shared_signers(clips, split) if split in ("val", "test") else [])
     if seen := sum(marks(each.contents) <= card.seen for each in prepared):
         notes.append(f"The model was trained on {seen} of these {len(prepared)} clips.")
+    if absent := [name for name in network.feeds if name not in feeds]:
+        notes.append(
+            f"Scored without the {' and '.join(absent)} stream, which this data cannot feed."
+        )
     if unseen:
         notes.append(f"{unseen} clips have labels that the model lacks; they count as wrong.")
     with quiet():
@@ -72,9 +80,13 @@ def evaluate(
         return {split: score(trainer, module, SignData(module, prepared))["test"], "notes": notes}
 
 
+def calibrate(trainer: Trainer, module: SignModule, data: SignData) -> None:
+    if data.clips["val"]:
+        trainer.validate(module, datamodule=data, verbose=False)
+        module.calibrate()
+
+
 def score(trainer: Trainer, module: SignModule, data: SignData) -> dict[str, Any]:
-    """Each held-out clip counts once, whatever limits the trainer had in training."""
-    trainer.limit_val_batches = trainer.limit_test_batches = 1.0
     metrics: dict[str, Any] = {}
     for split, loop in (("test", trainer.test), ("val", trainer.validate)):
         if data.clips[split]:

@@ -5,7 +5,7 @@ import math
 import shutil
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +21,8 @@ from zoo.data.track import Array, Track
 from zoo.files import cache_folder
 from zoo.hardware import autocast
 from zoo.models.backbones import FrameBackbone
-from zoo.models.network import Stream, evaluating
+from zoo.models.parts import evaluating
+from zoo.models.stream import Stream
 from zoo.progress import counting
 from zoo.recipe import Recipe
 
@@ -65,7 +66,7 @@ class FeatureCache:
     ) -> None:
         self.stream, self.sampling, self.budget = (
             stream,
-            recipe.sampling,
+            replace(recipe.sampling, frames=stream.frames or recipe.sampling.frames),
             recipe.train.cache_gb * 1e9,
         )
         self.precision = precision if training else "32-true"
@@ -77,7 +78,7 @@ class FeatureCache:
             not any(parameter.requires_grad for parameter in stream.backbone.parameters())
             and not stream.neck
         )
-        spec, sampling = recipe.streams[name], recipe.sampling
+        spec, sampling = recipe.streams[name], self.sampling
         key = digest(
             spec.view,
             spec.backbone,
@@ -121,7 +122,7 @@ class FeatureCache:
         tracks = {feed: load_track(clip.tracks[feed]) for feed in feeds.values()}
         source = next(iter(tracks.values()))
         draws = [Draw(even(self._grid(source)), mirror) for mirror in self.mirrors]
-        batch = collate({"": feeds}, [tracks] * len(draws), draws).to(device)
+        batch = collate({"": feeds}, [tracks] * len(draws), draws, {}).to(device)
         with autocast(device, self.precision):
             features = self.stream.backbone.frozen(
                 *self.stream.viewed(batch.inputs[""], batch.mask, batch.mirror)

@@ -16,8 +16,9 @@ from zoo.training.trainer import make_trainer
 
 
 def epochs_for(training: Training, clips: int) -> int:
+    steps = training.steps * (clips / 1000) ** (1 / 3)
     steps_per_epoch = math.ceil(clips / training.batch_size)
-    return training.epochs or max(training.min_epochs, math.ceil(training.steps / steps_per_epoch))
+    return training.epochs or max(training.min_epochs, math.ceil(steps / steps_per_epoch))
 
 
 def fit(
@@ -56,5 +57,7 @@ def fit(
     # Every process takes the first one's weights, since batch norms differ between them.
     outcome = storage.load_checkpoint(finished)
     module.network.load_state_dict(outcome["weights"])
+    # From here on it only scores, and every clip counts whatever limits training had.
     trainer.callbacks = []  # type: ignore[attr-defined]
+    trainer.limit_val_batches = trainer.limit_test_batches = 1.0
     return trainer, outcome["summary"]

@@ -13,7 +13,7 @@ from zoo.data.batches import Batch, Feeds, distinct, sampled
 from zoo.data.feeds import Stored
 from zoo.data.preparation import Prepared
 from zoo.data.store import load_track
-from zoo.recipe.schema import Sampling
+from zoo.recipe import Recipe
 
 
 class Order(NamedTuple):
@@ -56,15 +56,13 @@ class BatchPlan(DistributedSampler[Order]):
 
 class Batches(Dataset[Labelled]):
     def __init__(
-        self, clips: Sequence[Prepared], targets: Tensor, feeds: Feeds[Stored], sampling: Sampling
+        self, clips: Sequence[Prepared], targets: Tensor, feeds: Feeds[Stored], recipe: Recipe
     ) -> None:
-        self.clips, self.targets, self.feeds, self.sampling = clips, targets, feeds, sampling
+        self.clips, self.targets, self.feeds, self.recipe = clips, targets, feeds, recipe
 
     def __getitem__(self, order: Order) -> Labelled:
         kinds = distinct(self.feeds)
         tracks = [{k: load_track(self.clips[row].tracks[k]) for k in kinds} for row in order.rows]
         random = np.random.default_rng(order.seed) if order.seed else None
         rows = torch.tensor(order.rows)
-        return Labelled(
-            sampled(self.feeds, tracks, self.sampling, random), self.targets[rows], rows
-        )
+        return Labelled(sampled(self.feeds, tracks, self.recipe, random), self.targets[rows], rows)

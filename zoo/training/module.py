@@ -13,8 +13,9 @@ from torch.nn import functional
 from zoo.data.batches import Batch
 from zoo.errors import ZooError
 from zoo.files import PathLike
+from zoo.hardware import full_precision
 from zoo.hub.model_file import Card, save_model
-from zoo.models.network import Network, full_precision
+from zoo.models.network import Network
 from zoo.training.callbacks import Plateau
 from zoo.training.loading import Labelled
 from zoo.training.metrics import accuracy
@@ -36,6 +37,12 @@ class SignModule(LightningModule):
         """Write the model file that `zoo.load` opens."""
         save_model(Path(path), self.network, self.card)
 
+    def calibrate(self) -> None:
+        """Fit the temperature, and the weights of fused scores, to the latest validation pass."""
+        logits, targets = self._validation
+        if len(targets):
+            self.network.calibration.fit(logits, targets)
+
     def on_train_epoch_start(self) -> None:
         # Seeding each epoch lets a resumed run draw what an unbroken one would.
         entropy = (self.card.recipe.seed, self.current_epoch, self.global_rank)
@@ -49,7 +56,7 @@ class SignModule(LightningModule):
 
     def validation_step(self, labelled: Labelled, _index: int) -> None:
         with full_precision(self.device):  # in bf16, a clip's scores depend on its padding
-            logits = self.network(labelled.batch)
+            logits, self._branches = self.network.uncalibrated(labelled.batch)
         self._scored.append((labelled.rows.cpu(), logits.float().cpu(), labelled.targets.cpu()))
 
     test_step = validation_step  # type: ignore[assignment]
@@ -70,11 +77,14 @@ class SignModule(LightningModule):
             return
         rows, logits, targets = (torch.cat(column) for column in zip(*scored, strict=True))
         once = np.unique(rows.numpy(), return_index=True)[1]
-        logits, targets = logits[once], targets[once]
+        raw, targets = logits[once], targets[once]
+        logits = self.network.calibration(raw, self._branches)
         if not logits.isfinite().all():
             raise ZooError("the model's scores are not finite; if it is training, lower train.lr")
         self.logits[split], self.metrics[split] = logits, accuracy(logits, targets)
         known = targets < logits.shape[1]
+        if split == "val":
+            self._validation = raw[known], targets[known]
         loss = functional.cross_entropy(logits[known], targets[known]).nan_to_num()
         figures = {"loss": float(loss), **self.metrics[split]}
         self.log_dict({f"{split}/{k}": v for k, v in figures.items() if k != "clips"})

@@ -26,7 +26,7 @@ from zoo.progress import is_first_process
 from zoo.recipe import Recipe, load_recipe, recipe_yaml, stages_of
 from zoo.training.callbacks import History
 from zoo.training.data_module import SignData
-from zoo.training.evaluation import score
+from zoo.training.evaluation import calibrate, score
 from zoo.training.fitting import fit
 from zoo.training.module import SignModule
 from zoo.training.setup import assemble, usable_clips
@@ -100,6 +100,7 @@ def run_recipe(
 
         trainer, training = _fit_stages(stages, folder, title, tracker)
         module, data = stages[-1]
+        calibrate(trainer, module, data)
         metrics = score(trainer, module, data) | {"training": training}
         if trainer.is_global_zero:
             _write_results(folder, module, data, metrics, tracker)

@@ -16,7 +16,8 @@ from zoo.data.splits import caveats, of_split, with_splits
 from zoo.errors import ZooError
 from zoo.files import PathLike, natural_order
 from zoo.hub.model_file import Card, marks
-from zoo.models.network import Network, feeds_of
+from zoo.models.network import Network
+from zoo.models.stream import feeds_of
 from zoo.recipe import Recipe, default_recipes, load_recipe, stages_of
 from zoo.training.data_module import SignData
 from zoo.training.module import SignModule

@@ -37,6 +37,7 @@ def make_trainer(arguments: Mapping[str, Any], **defaults: Any) -> Trainer:
         "logger": False,
         "enable_progress_bar": False,
         "enable_model_summary": False,
+        "inference_mode": False,  # or weights moved while scoring could not be changed afterwards
         "num_sanity_val_steps": 0,
         "plugins": [SafeCheckpoints(), *cluster],
     }

@@ -14,9 +14,9 @@ CameraName = Literal["auto", "kinect_v2", "fingerspelling", "fingerspelling_synt
 _GESTURE_MAP_POOL = 1024
 
 
-def _feed(name: str, count: int, normalise: bool, *own: Any) -> dict[str, Points]:
+def _feed(name: str, count: int, normalise: bool, focus: float, *own: Any) -> dict[str, Points]:
     given = {k: v for k, v in zip(CAMERAS[name]._fields, own, strict=True) if v is not None}
-    return {"points": Points(CAMERAS[name]._replace(**given), count, normalise)}
+    return {"points": Points(CAMERAS[name]._replace(**given), count, normalise, focus)}
 
 
 def _arranged(points: Tensor, mirror: Tensor, affine: float) -> Tensor:
@@ -32,7 +32,9 @@ def _arranged(points: Tensor, mirror: Tensor, affine: float) -> Tensor:
 class Clouds(View):
     """`(B, T, points, 3)`. `camera` names a preset, and the six options after it change that.
 
-    `normalise` centres each clip and scales it to unit spread. `resample` draws new points each
+    `normalise` centres each clip and scales it to unit spread. `focus` drops a distant background
+    and takes that share of the points from what moves.
+    `resample` draws new points each
     epoch, and `affine` moves them; either rules out cached features.
     """
 
@@ -40,6 +42,7 @@ class Clouds(View):
         self,
         points: Count = 512,
         normalise: bool = True,
+        focus: Fraction = 0.0,
         resample: bool = False,
         affine: Fraction = 0.0,
         camera: CameraName = "auto",
@@ -52,7 +55,9 @@ class Clouds(View):
     ) -> None:
         super().__init__()
         # Always twice the points, so that a stage that resamples and one that does not see alike.
-        self.feeds = _feed(camera, 2 * points, normalise, fx, fy, cx, cy, depth_scale, truncation)
+        self.feeds = _feed(
+            camera, 2 * points, normalise, focus, fx, fy, cx, cy, depth_scale, truncation
+        )
         self.points, self.resample, self.affine = points, resample, affine
         self.repeatable = not (resample or affine)
 
@@ -71,6 +76,7 @@ class GestureMap(View):
         points: Count = 6400,
         spacing: Amount = 0.2,
         normalise: bool = True,
+        focus: Fraction = 0.0,
         affine: Fraction = 0.0,
         camera: CameraName = "auto",
         fx: Positive | None = None,
@@ -82,7 +88,7 @@ class GestureMap(View):
     ) -> None:
         super().__init__()
         pool = min(points, _GESTURE_MAP_POOL)
-        self.feeds = _feed(camera, pool, normalise, fx, fy, cx, cy, depth_scale, truncation)
+        self.feeds = _feed(camera, pool, normalise, focus, fx, fy, cx, cy, depth_scale, truncation)
         self.points, self.spacing, self.affine = points, spacing, affine
 
     def forward(self, inputs: Inputs, mask: Tensor, mirror: Tensor) -> tuple[Tensor, Tensor]:

@@ -7,6 +7,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from zoo.bounds import Fraction, Pixels
+from zoo.data.feeds.active_hand import ActiveHand
+from zoo.data.feeds.hand_crops import HandCrops
 from zoo.data.feeds.squares import Fit, Squares
 from zoo.views import Inputs, View, random_linear_map, spread
 
@@ -15,7 +17,7 @@ class Frames(View):
     """`(B, T, 3, size, size)` in 0 to 1. Depth is repeated to three channels.
 
     `fit` makes frames square: `pad` keeps all of the picture, `crop` its middle, `motion` the
-    part that moves, and `shoulders` the upper body. `affine` and `colour` are augmentations, drawn once per clip.
+    part that moves, and, guided by pose, `signer` the signing space and `shoulders` the Montalbano crop. `affine` and `colour` are augmentations, drawn once per clip.
     """
 
     def __init__(
@@ -32,7 +34,7 @@ class Frames(View):
         self.repeatable = not (affine or colour)
 
     def forward(self, inputs: Inputs, mask: Tensor, mirror: Tensor) -> tuple[Tensor, Tensor]:
-        frames = flipped(inputs["frames"], mirror).float().div_(255)
+        frames = flipped(inputs["frames"].permute(0, 1, 4, 2, 3), mirror).float().div_(255)
         if self.training and self.colour:
             gain = 1 + spread(frames, self.colour, 1, 1, 1, 1)
             tint = 1 + spread(frames, self.colour / 3, 1, frames.shape[2], 1, 1)
@@ -50,6 +52,22 @@ class Frames(View):
         grid = functional.affine_grid(matrix, list(stacked.shape), align_corners=False)
         moved = functional.grid_sample(stacked, grid, padding_mode="border", align_corners=False)
         return moved.view_as(frames)
+
+
+class Hands(Frames):
+    """`(B, T, 3, size, 2 × size)`: a close-up of each hand, side by side, found by pose."""
+
+    def __init__(self, size: Pixels = 64, affine: Fraction = 0.0, colour: Fraction = 0.0) -> None:
+        super().__init__(affine=affine, colour=colour)
+        self.feeds = {"frames": HandCrops(size)}
+
+
+class Hand(Frames):
+    """`(B, T, 3, size, size)`: a close-up that follows the signing hand, found by its movement."""
+
+    def __init__(self, size: Pixels = 84, affine: Fraction = 0.0, colour: Fraction = 0.0) -> None:
+        super().__init__(affine=affine, colour=colour)
+        self.feeds = {"frames": ActiveHand(size)}
 
 
 def flipped(images: Tensor, which: Tensor) -> Tensor:

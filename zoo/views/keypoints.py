@@ -31,7 +31,7 @@ class Keypoints(View):
 
     def __init__(
         self,
-        joints: Literal["upper_body", "arms", "hands", "whole_body"] = "upper_body",
+        joints: Literal["upper_body", "arms", "sparse", "hands", "whole_body"] = "upper_body",
         features: Sequence[Feature] = ("position", "shape", "bones", "motion", "present"),
         axes: Annotated[int, Bounds(2, 3)] = 3,
         affine: Fraction = 0.0,

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from zoo.bounds import Fraction, Pixels
 from zoo.data.feeds.squares import Fit
-from zoo.models.masks import masked_mean
+from zoo.masks import masked_mean
 from zoo.views import Inputs
 from zoo.views.frames import Frames
 

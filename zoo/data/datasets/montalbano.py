@@ -47,7 +47,9 @@ def montalbano(tree: Tree) -> list[Clip]:
             start, end = (first - 1) / fps, last / fps
             label = _GESTURES[gesture - 1]
             clips.append(
-                Clip(f"{sample}@{first}-{last}", files, label, None, split, start, end, 640, 480, fps)
+                Clip(
+                    f"{sample}@{first}-{last}", files, label, None, split, start, end, 640, 480, fps
+                )
             )
     if unlabelled:
         log.warning(f"{unlabelled} recordings have no _labels.csv, and are left out.")

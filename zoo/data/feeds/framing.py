@@ -7,10 +7,11 @@ import torch
 from torch.nn import functional
 
 from zoo.data.track import Array
-from zoo.pose.skeleton import INDEX
+from zoo.pose.skeleton import INDEX, SIDES
 
-UPPER_BODY = 400 / 480
-"""The side of the Montalbano crop, as a share of the frame's."""
+_MONTALBANO_CROP = 400 / 480
+_SIGNING_SPACE = 3.0  # in shoulder widths
+_NARROWEST = 0.01  # in image heights
 
 
 class Square(NamedTuple):
@@ -43,21 +44,43 @@ def around_motion(frames: Array) -> Square:
     return Square(start(energy.sum(0), width), start(energy.sum(1), height), side)
 
 
+def around(centre: Array, side: int) -> Square:
+    return Square(round(centre[0] - side / 2), round(centre[1] - side / 2), side)
+
+
+def body(pose: Array) -> tuple[Array, float] | None:
+    """The usual shoulder centre and width, in image heights, if the shoulders show at all."""
+    left, right = (pose[:, INDEX[f"{side}_shoulder"], :2] for side in SIDES)
+    widths = np.linalg.norm(left - right, axis=1)
+    if not (seen := widths > _NARROWEST).any():
+        return None
+    return np.median((left + right)[seen], 0) / 2, float(np.median(widths[seen]))
+
+
+def signing_space(frames: Array, pose: Array) -> Square:
+    """The same view of every signer, from above the head to the waist."""
+    if (shoulders := body(pose)) is None:
+        return around_motion(frames)
+    centre, width = shoulders
+    return around(centre * frames.shape[1], round(_SIGNING_SPACE * min(width, 1) * frames.shape[1]))
+
+
 def above_the_shoulders(frames: Array, pose: Array) -> Square:
     """From the top of the frame, centred across on the shoulders, or on the frame without them."""
     height, width = frames.shape[1:3]
-    side = round(UPPER_BODY * min(height, width))
-    across = pose[:, INDEX["neck"], 0]
-    centre = width / 2 if np.isnan(across).all() else float(np.nanmedian(across)) * height
+    side = round(_MONTALBANO_CROP * min(height, width))
+    centre = shoulders[0][0] * height if (shoulders := body(pose)) else width / 2
     return Square(int(np.clip(round(centre - side / 2), 0, width - side)), 0, side)
 
 
-def cut(frames: Array, square: Square, size: int) -> torch.Tensor:
-    """`(n, H, W, C)` uint8 frames as `(n, C, size, size)`."""
+def cut(frames: Array, square: Square, size: int) -> Array:
+    """`(n, H, W, C)` uint8 frames as `(n, size, size, C)`."""
     left, top, side = square
-    height, width = frames.shape[1:3]
-    pictures = torch.from_numpy(frames).permute(0, 3, 1, 2)
-    pictures = functional.pad(pictures, (-left, left + side - width, -top, top + side - height))
+    inside = frames[:, max(top, 0) : max(top + side, 0), max(left, 0) : max(left + side, 0)]
+    padded = np.zeros((len(frames), side, side, frames.shape[3]), np.uint8)
+    padded[:, max(-top, 0) :, max(-left, 0) :][:, : inside.shape[1], : inside.shape[2]] = inside
     if side == size:
-        return pictures
-    return functional.interpolate(pictures, size, mode="bilinear", antialias=True)
+        return padded
+    pictures = torch.from_numpy(padded).permute(0, 3, 1, 2)
+    resized = functional.interpolate(pictures, size, mode="bilinear", antialias=True)
+    return resized.permute(0, 2, 3, 1).numpy()

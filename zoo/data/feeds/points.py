@@ -11,6 +11,8 @@ from zoo.data.track import Array, Track
 
 # The first Kinect's focal length, in frame widths.
 _USUAL_FOCAL = 0.89
+_CLEARLY_NEARER = 0.02
+_BEHIND_THE_SIGNER = 1.7
 
 
 class Camera(NamedTuple):
@@ -49,6 +51,18 @@ def back_project(depth: Array, pixels: Array, camera: Camera) -> Array:
     return np.stack([(column - cx) * z / fx, (row - cy) * z / (camera.fy or fx), z], -1)
 
 
+def _signer(depth: Array) -> tuple[Array, Array]:
+    """The depth without a distant background, and where it is nearer than it usually is."""
+    far = np.iinfo(depth.dtype).max
+    filled = np.where(depth > 0, depth, far)
+    usual = np.sort(filled[:: max(1, len(depth) // 16)], 0)
+    moving = filled < usual[3 * len(usual) // 4] * (1 - _CLEARLY_NEARER)
+    # Only 16-bit depth has a true zero, without which a ratio of distances means nothing.
+    if depth.dtype == np.uint16 and moving.any():
+        depth = depth * (depth < _BEHIND_THE_SIGNER * np.median(depth[moving]))
+    return depth, moving
+
+
 @dataclass(frozen=True)
 class Points(Feed):
     """`count` points a frame, in random order. Pixels are sampled first, so only those project."""
@@ -56,6 +70,8 @@ class Points(Feed):
     camera: Camera
     count: int
     normalise: bool
+    focus: float = 0.0
+    """The share of points that come from where something moves, which is usually the arms."""
 
     @property
     def needs(self) -> tuple[str, ...]:
@@ -65,15 +81,30 @@ class Points(Feed):
         depth, random = recording.depth(), np.random.default_rng(0)
         pixels = np.zeros((len(depth.values), self.count), np.intp)
         seen = np.zeros(len(pixels), bool)
-        for index, frame in enumerate(depth.values):
+        frames, moving = _signer(depth.values) if self.focus else (depth.values, None)
+        # Spread through the order, so that any first few points have the same share.
+        focused = np.diff(np.floor(np.arange(self.count + 1) * self.focus)) > 0
+        typical = np.ones(pixels.shape, bool)
+
+        def some(choices: Array, count: int) -> Array:
+            return np.resize(random.choice(choices, min(count, len(choices)), replace=False), count)
+
+        for index, frame in enumerate(frames):
             if len(usable := usable_pixels(frame, self.camera)):
-                chosen = random.choice(usable, min(self.count, len(usable)), replace=False)
-                pixels[index], seen[index] = np.resize(chosen, self.count), True
-        points = back_project(depth.values, pixels, self.camera)
+                pixels[index], seen[index] = some(usable, self.count), True
+                if moving is not None and len(
+                    active := usable[moving[index].flat[usable]]
+                ) > 0.01 * len(usable):
+                    pixels[index, focused], typical[index] = (
+                        some(active, int(focused.sum())),
+                        ~focused,
+                    )
+        points = back_project(frames, pixels, self.camera)
+        typical &= seen[:, None]
         if self.normalise and seen.any():
             # By the whole clip, so that the body's movement between frames is kept.
-            points -= points[seen].mean((0, 1))
-            points /= np.sqrt(np.square(points[seen]).sum(-1).mean()) or 1
+            points -= points[typical].mean(0)
+            points /= np.sqrt(np.square(points[typical]).sum(-1).mean()) or 1
         points[~seen] = 0
         return depth.holding(points.astype(np.float32))
 

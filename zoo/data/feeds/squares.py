@@ -1,62 +1,74 @@
 """Square RGB or depth frames, kept as JPEG."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-import torch
+from simplejpeg import decode_jpeg, encode_jpeg
 
 from zoo.data.feeds import Feed, framing
 from zoo.data.recording import Recording
 from zoo.data.sampling import Draw
 from zoo.data.track import Array, Track
 
-Fit = Literal["pad", "crop", "motion", "shoulders"]
+Fit = Literal["pad", "crop", "motion", "signer", "shoulders"]
 
+_GUIDED = {"signer": framing.signing_space, "shoulders": framing.above_the_shoulders}
 _JPEG_QUALITY = 92
+_COLOURS = {1: "GRAY", 3: "RGB"}
+
+
+class Pictures(Feed):
+    """A feed of images, stored as one JPEG a frame."""
+
+    @abstractmethod
+    def pictures(self, recording: Recording) -> Track:
+        """`(n, H, W, C)` uint8."""
+
+    def make(self, recording: Recording) -> Track:
+        track = self.pictures(recording)
+        colours = _COLOURS[track.values.shape[3]]
+        frames = np.ascontiguousarray(track.values)
+        files = [encode_jpeg(frame, _JPEG_QUALITY, colours, "420") for frame in frames]
+        # Decoders stop at a JPEG's end marker, so padded files can be the rows of one array.
+        return track.holding(np.array(files).view(np.uint8).reshape(len(files), -1))
+
+    def take(self, track: Track, draw: Draw) -> Array:
+        files = super().take(track, draw)
+        frames = np.empty((len(files), *self.blank().shape), np.uint8)
+        for file, frame in zip(files, frames, strict=True):
+            decode_jpeg(file, _COLOURS[frames.shape[3]], buffer=frame)
+        return frames
 
 
 @dataclass(frozen=True)
-class Squares(Feed):
+class Squares(Pictures):
     modality: str
     size: int
     fit: Fit
 
     @property
     def needs(self) -> tuple[str, ...]:
-        return (self.modality, "pose") if self.fit == "shoulders" else (self.modality,)
-
-    def make(self, recording: Recording) -> Track:
-        from torchvision.io import encode_jpeg
-
-        track = self._pictures(recording)
-        pictures = framing.cut(track.values, self._square(track.values, recording), self.size)
-        files = encode_jpeg(list(pictures), _JPEG_QUALITY)
-        # Decoders stop at a JPEG's end marker, so padded files can be the rows of one array.
-        rows = torch.nn.utils.rnn.pad_sequence(files, batch_first=True)
-        return track.holding(rows.numpy())
+        return (self.modality, "pose") if self.fit in _GUIDED else (self.modality,)
 
     def blank(self) -> Array:
-        return np.zeros((3 if self.modality == "rgb" else 1, self.size, self.size), np.uint8)
+        return np.zeros((self.size, self.size, 3 if self.modality == "rgb" else 1), np.uint8)
 
-    def take(self, track: Track, draw: Draw) -> Array:
-        from torchvision.io import decode_jpeg
-
-        files = torch.from_numpy(super().take(track, draw))
-        return torch.stack(decode_jpeg(list(files))).numpy()
-
-    def _pictures(self, recording: Recording) -> Track:
+    def pictures(self, recording: Recording) -> Track:
         if self.modality == "depth":
-            depth = recording.depth()
-            return depth.holding(as_grey(depth.values)[..., None])
-        if self.fit == "pad":
-            return recording.rgb(longest=self.size)
-        share = framing.UPPER_BODY if self.fit == "shoulders" else 1
-        return recording.rgb(shortest=round(self.size / share))
+            source = recording.depth()
+            source = source.holding(as_grey(source.values)[..., None])
+        elif self.fit == "pad":
+            source = recording.rgb(longest=self.size)
+        else:
+            source = recording.rgb(shortest=self.size * (2 if self.fit in _GUIDED else 1))
+        square = self._square(source.values, recording)
+        return source.holding(framing.cut(source.values, square, self.size))
 
     def _square(self, frames: Array, recording: Recording) -> framing.Square:
-        if self.fit == "shoulders":
-            return framing.above_the_shoulders(frames, recording.image_pose().values)
+        if self.fit in _GUIDED:
+            return _GUIDED[self.fit](frames, recording.image_pose().values)
         if self.fit == "motion":
             return framing.around_motion(frames)
         return framing.centred(frames, (max if self.fit == "pad" else min)(frames.shape[1:3]))

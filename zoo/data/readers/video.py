@@ -1,7 +1,7 @@
 """Video files. PyAV finds the true frame times, and `choose_decoder` picks who decodes them."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.util import find_spec
@@ -69,8 +69,10 @@ def read_video(video: Video, span: Span, size: tuple[int, int], depth: bool = Fa
     kept = span.kept(video.times)
     decoder = choose_decoder(video, span, depth)
     if decoder.startswith("decord"):
-        frames = _with_decord(video, kept, size, on_gpu=decoder == "decord-gpu")
-        return span.track(frames, video.times[kept])
+        # It also fails on some sound files at some sizes, so PyAV has the last word on damage.
+        with suppress(_decord().DECORDError, _decord().DECORDLimitReachedError, RuntimeError):
+            frames = _with_decord(video, kept, size, on_gpu=decoder == "decord-gpu")
+            return span.track(frames, video.times[kept])
     return span.track(*_with_pyav(video, video.times[kept], size, depth, decoder == "pyav-nvdec"))
 
 
@@ -190,11 +192,8 @@ def _decord() -> ModuleType:
 def _with_decord(video: Video, kept: Array, size: tuple[int, int], on_gpu: bool) -> Array:
     decord = _decord()
     context = decord.gpu(torch.cuda.current_device()) if on_gpu else decord.cpu()
-    try:
-        # The reader lives for this call only: one that crosses a fork hangs.
-        reader = decord.VideoReader(
-            str(video.path.absolute()), context, *size, num_threads=1, fault_tol=0
-        )
-        return reader.get_batch(kept).asnumpy()
-    except (decord.DECORDError, decord.DECORDLimitReachedError, RuntimeError) as error:
-        raise BadClip("the video is damaged: some frames do not decode") from error
+    # The reader lives for this call only: one that crosses a fork hangs.
+    reader = decord.VideoReader(
+        str(video.path.absolute()), context, *size, num_threads=1, fault_tol=0
+    )
+    return reader.get_batch(kept).asnumpy()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from zoo.models.masks import each_frame
+from zoo.masks import each_frame
 
 # In input values.
 _CPU_CHUNK = 2**20
@@ -41,12 +41,15 @@ class FrameBackbone(nn.Module):
         return []
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        if self.training:
-            return each_frame(self.trained_part, self.frozen(x, mask), mask)
-        return each_frame(_in_chunks(lambda f: self.trained_part(self.frozen_part(f))), x, mask)
+        return self.trained(self.frozen(x, mask), mask)
 
     def frozen(self, x: Tensor, mask: Tensor) -> Tensor:
         return each_frame(_in_chunks(self.frozen_part), x, mask) if self.frozen_layers() else x
+
+    def trained(self, x: Tensor, mask: Tensor) -> Tensor:
+        # Batch norms that are learning must see the whole batch.
+        layers = self.trained_part if self.training else _in_chunks(self.trained_part)
+        return each_frame(layers, x, mask)
 
     def train(self, mode: bool = True) -> "FrameBackbone":
         super().train(mode)

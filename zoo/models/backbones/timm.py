@@ -10,7 +10,9 @@ from torch import Tensor, nn
 from zoo.bounds import Bounds, Depth
 from zoo.downloads import timm_weights
 from zoo.errors import unknown
+from zoo.masks import each_frame
 from zoo.models.backbones import FrameBackbone, Signal
+from zoo.models.backbones.shift import shift_points, shifting
 
 
 class Timm(FrameBackbone):
@@ -18,6 +20,7 @@ class Timm(FrameBackbone):
 
     `train_last` trains only that many of the last convolutions (or, in a transformer, linear
     layers), rounded up to whole blocks. 0 freezes the network, and None trains all of it.
+    `shift` passes that share of channels to the next and previous frame in each block that trains.
     """
 
     mean: Tensor
@@ -30,6 +33,7 @@ class Timm(FrameBackbone):
         pretrained: bool = True,
         train_last: Depth | None = None,
         stage: Annotated[int, Bounds(-8, 8)] | None = None,
+        shift: Annotated[float, Bounds(0, 0.5)] = 0.0,
     ) -> None:
         super().__init__()
         self.network = _created(model, signal, pretrained, stage)
@@ -38,7 +42,6 @@ class Timm(FrameBackbone):
             value = known if len(known) == signal.shape[0] else [float(name == "std")]
             self.register_buffer(name, torch.tensor(value).view(-1, 1, 1), persistent=False)
         self._layout = str(getattr(self.network, "output_fmt", "NCHW"))
-        self._partly_frozen = False
 
         example = torch.zeros(1, *signal.shape)
         self.network.eval()
@@ -52,11 +55,13 @@ class Timm(FrameBackbone):
             self.network.requires_grad_(False)
             for block in self._trained:
                 block.requires_grad_(True)
-        self._partly_frozen = bool(self._frozen and self._trained)
-        if self._partly_frozen and not all(feeds_next for _, feeds_next in chain[first:]):
+        if self._frozen and not all(feeds_next for _, feeds_next in chain[first:]):
             raise ValueError(
                 f"the last layers of {model} do not run in a row; use train_last 0 or null"
             )
+        self._shift, self._shift_points = shift, shift_points(self._trained)
+        if shift and not self._shift_points:
+            raise ValueError("shift needs layers that train; raise train_last")
         self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.train()
 
@@ -86,6 +91,12 @@ class Timm(FrameBackbone):
         for block in self._trained:
             frames = block(frames)
         return self._as_maps(frames)
+
+    def trained(self, x: Tensor, mask: Tensor) -> Tensor:
+        if not self._shift:
+            return super().trained(x, mask)
+        with shifting(self._shift_points, self._shift, mask):
+            return each_frame(self.trained_part, x, mask)
 
     def _run(self, frames: Tensor) -> Tensor:
         frames = frames.contiguous(memory_format=torch.channels_last)

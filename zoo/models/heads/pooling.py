@@ -5,7 +5,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from zoo.models.masks import last_frame, masked_mean
+from zoo.masks import last_frame, masked_mean
 
 Readout = Literal["mean", "max", "last", "attention"]
 

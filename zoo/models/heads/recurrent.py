@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from zoo.bounds import Count, Layers
+from zoo.masks import last_frame, reversed_clips
 from zoo.models.heads.pooling import Pool, Readout
-from zoo.models.masks import last_frame, reversed_clips
 
 
 class Recurrent(nn.Module):

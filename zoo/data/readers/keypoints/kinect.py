@@ -51,7 +51,7 @@ def read_mat(path: Path) -> Keypoints:
 def read_rows(path: Path) -> Keypoints:
     """A line of numbers for each frame: x, y and z of each joint, or ChaLearn's nine values."""
     lines = read_text(path).replace(",", " ").replace(";", " ").splitlines()
-    rows = np.loadtxt(lines, np.float32, ndmin=2)
+    rows = np.array([line.split() for line in lines if line.strip()], np.float32, ndmin=2)
     if rows.shape[1] == 20 * 9:
         return Keypoints(rows.reshape(-1, 20, 9)[..., 7:], _V1_IN_PIXELS, (640, 480))
     if rows.shape[1] not in (20 * 3, 25 * 3):

@@ -42,3 +42,11 @@ def stretched(x: Tensor, mask: Tensor, length: int) -> tuple[Tensor, Tensor]:
     share = (place - before)[..., None].to(x.dtype)
     blended = x[clips, before].lerp(x[clips, (before + 1).minimum(last)], share)
     return blended, mask.new_ones(len(x), length)
+
+
+def aligned(x: Tensor, own: Tensor, mask: Tensor) -> Tensor:
+    """For each frame of `mask`, the step of `x` that covers that moment of the clip."""
+    if own is mask:
+        return x
+    steps = (2 * mask.cumsum(1) - 1) * own.sum(1, keepdim=True) // (2 * mask.sum(1, keepdim=True))
+    return x.gather(1, steps[..., None].expand(-1, -1, x.shape[2]))

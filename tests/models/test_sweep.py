@@ -1,0 +1,133 @@
+"""Every view, backbone, neck, fusion and head, with every other that fits."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+
+from tests.support import small
+from zoo import registry
+from zoo.data.batches import distinct, sampled
+from zoo.data.recording import Producers, Recording
+from zoo.data.source import read_clips
+from zoo.data.track import Track
+from zoo.hub.model_file import Card, read_model, save_model
+from zoo.models.network import Network
+from zoo.recipe import resolve
+
+
+def names(role):
+    return [part.name for part in registry.components(role)]
+
+
+PAIRS = [
+    (view.name, backbone.name)
+    for view in registry.components("view")
+    for backbone in registry.components("backbone")
+    if view.kinds[0] in backbone.kinds
+]
+
+
+def stream(view, backbone, **more):
+    return {"view": small("view", view), "backbone": small("backbone", backbone), **more}
+
+
+@cache
+def track_of(table, row, feed):
+    return feed.make(Recording(read_clips(table, {})[row], Producers({})))
+
+
+def clip_of(table, row, feeds, frames):
+    return {
+        feed: Track.evenly(track_of(table, row, feed).values[2 : 2 + frames], frames / 15)
+        for feed in feeds
+    }
+
+
+def exercise(tree, table, folder):
+    """Train a step, save and load, and score clips alone and beside a longer one."""
+    torch.manual_seed(0)
+    tree = {"sampling": {"frames": None, "mirror": 0.5}, **tree}
+    recipe = resolve(tree, "test")
+    network = Network(recipe, 3)
+    feeds = network.feeds
+    clips = [
+        clip_of(table, row, distinct(feeds), frames) for row, frames in ((0, 9), (3, 5), (5, 1))
+    ]
+    network.loss(
+        sampled(feeds, clips, recipe, np.random.default_rng(0)), torch.arange(3)
+    ).backward()
+    gradients = {name: p.grad for name, p in network.named_parameters() if p.requires_grad}
+    assert not [
+        name for name, gradient in gradients.items() if gradient is None
+    ]  # DDP would refuse
+    assert all(gradient.isfinite().all() for gradient in gradients.values())
+    torch.optim.SGD(network.parameters(), 1e-3).step()
+
+    save_model(folder / "model.safetensors", network, Card(recipe, list("abc")))
+    loaded, _ = read_model(folder)
+    with torch.no_grad():
+        together = network.eval()(sampled(feeds, clips, recipe))
+        alone = torch.cat([loaded(sampled(feeds, [clip], recipe)) for clip in clips])
+    assert together.shape == (3, 3)
+    assert not torch.equal(together[0], together[1])
+    torch.testing.assert_close(alone, together, atol=2e-5, rtol=1e-4)
+    return loaded, sampled(feeds, clips, recipe)
+
+
+@pytest.mark.parametrize("head", names("head"))
+@pytest.mark.parametrize(("view", "backbone"), PAIRS)
+def test_view_backbone_and_head(view, backbone, head, table, tmp_path):
+    options = {} if head == "pool" else {"hidden": 8}
+    exercise(
+        {"streams": {"a": stream(view, backbone)}, "head": {"name": head, **options}},
+        table,
+        tmp_path,
+    )
+
+
+@pytest.mark.parametrize(("view", "backbone"), PAIRS)
+def test_no_tensor_is_made_on_the_wrong_device(view, backbone, table, tmp_path):
+    network, batch = exercise(
+        {"streams": {"a": stream(view, backbone)}, "head": "transformer"}, table, tmp_path
+    )
+    assert network.to("meta").train().loss(batch.to("meta"), torch.arange(3, device="meta")).is_meta
+
+
+@pytest.mark.parametrize("neck", names("neck"))
+def test_necks(neck, table, tmp_path):
+    exercise({"streams": {"a": stream("frames", "convnet", neck=neck)}}, table, tmp_path)
+
+
+@pytest.mark.parametrize("objective", names("objective"))
+@pytest.mark.parametrize("fusion", names("fusion"))
+def test_streams_of_different_lengths_fuse(fusion, objective, table, tmp_path):
+    streams = {
+        "whole": stream("taf", "convnet"),
+        "slow": stream("frames", "convnet", frames=3),
+        "each": stream("keypoints", "flatten"),
+    }
+    head = {"name": "lstm", "hidden": 8, "layers": 2, "bidirectional": True, "pool": "attention"}
+    exercise(
+        {"streams": streams, "fusion": fusion, "head": head, "objective": objective},
+        table,
+        tmp_path,
+    )
+
+
+@pytest.mark.parametrize("keyframes", ["speed", "entropy", "density"])
+def test_keyframes_ignore_padding(keyframes, table, tmp_path):
+    tree = stream("taf", "convnet")
+    tree["view"] |= {"keyframes": keyframes, "static": "keyshot", "sequential": True, "count": 2}
+    exercise({"streams": {"a": tree}}, table, tmp_path)
+
+
+def test_temporal_shift_and_blending_ignore_padding(table, tmp_path):
+    tree = stream("frames", "timm")
+    tree["backbone"] |= {"shift": 0.125, "train_last": 3}
+    exercise(
+        {"streams": {"a": tree}, "sampling": {"frames": None, "max_frames": 12, "blend": True}},
+        table,
+        tmp_path,
+    )

@@ -1,0 +1,84 @@
+import os
+
+import pytest
+import torch
+
+import zoo
+from tests.support import shrunk
+from zoo.data.clips import SPLITS
+from zoo.models.backbones.timm import Timm
+from zoo.training.trainer import make_trainer
+
+RECIPE = "autsl/cnn_lstm"
+
+
+def built(table, *overrides, precision="32-true"):
+    module, data = zoo.build(RECIPE, table, [*shrunk(RECIPE), *overrides])
+    data.cache_features(make_trainer({"precision": precision, "accelerator": "cpu"}), SPLITS)
+    return module.eval(), data
+
+
+@pytest.mark.parametrize("train_last", [0, 2])
+def test_cached_features_give_the_scores_of_the_whole_network(train_last, table, empty_cache):
+    # Dense enough to hold every frame, so that even random sampling must pick the same ones.
+    options = [
+        f"streams.rgb.backbone.train_last={train_last}",
+        "train.cache_density=64",
+        "sampling.mirror=0.5",
+        "sampling.trim=0.2",
+    ]
+    (module, cached), (_, direct) = (
+        built(table, *options),
+        built(table, *options, "train.cache_gb=0"),
+    )
+    for loader, tolerance in (("test_dataloader", 1e-6), ("train_dataloader", 1e-3)):
+        quick, slow = (next(iter(getattr(data, loader)())).batch for data in (cached, direct))
+        assert (list(quick.inputs["rgb"]), list(slow.inputs["rgb"])) == (["cached"], ["frames"])
+        found, expected = (module.network.branches(batch)[0][0] for batch in (quick, slow))
+        torch.testing.assert_close(
+            found[slow.mask], expected[slow.mask], atol=tolerance, rtol=tolerance
+        )
+    assert 0 < quick.mirror.sum() < 6
+
+
+def test_heads_share_features_but_weights_views_and_precisions_do_not(
+    table, empty_cache, monkeypatch
+):
+    def folders(*overrides, **precision):
+        built(table, *overrides, **precision)
+        return len(list((empty_cache / "features").iterdir()))
+
+    assert folders() == 2  # for training, and for evaluation
+    assert folders("seed=1") == 4  # these weights are random, so another seed gives others
+    assert folders("streams.rgb.view.size=40") == 6
+    assert folders(precision="bf16-mixed") == 7
+    monkeypatch.setattr(
+        Timm,
+        "frozen",
+        lambda self, x, mask, frozen=Timm.frozen: (
+            frozen(self, x, mask) if not x.any() else pytest.fail("recomputed")
+        ),
+    )
+    assert folders("head=gru") == 7
+
+
+def test_augmented_pixels_are_never_cached(table, empty_cache):
+    built(table, "streams.rgb.view.colour=0.2")
+    assert not (empty_cache / "features").exists()
+
+
+def test_the_budget_is_kept_and_only_stale_features_make_way(table, empty_cache, caplog):
+    (old := empty_cache / "features" / "old").mkdir(parents=True)
+    (old / "used").touch()
+    (old / "big").write_bytes(bytes(10**7))
+    assert (
+        "frames"
+        in next(iter(built(table, "train.cache_gb=0.01")[1].train_dataloader())).batch.inputs["rgb"]
+    )
+    assert "recomputed each epoch" in caplog.text
+    os.utime(old / "used", (0, 0))
+    assert (
+        "cached"
+        in next(iter(built(table, "train.cache_gb=0.01")[1].train_dataloader())).batch.inputs["rgb"]
+    )
+    assert not old.exists()

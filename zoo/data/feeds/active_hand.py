@@ -1,0 +1,60 @@
+"""A close-up of the hand that is signing, found without pose."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from zoo.data.feeds import framing
+from zoo.data.feeds.squares import Pictures
+from zoo.data.recording import Recording
+from zoo.data.track import Array, Track
+
+_SIDE = 1 / 3  # of the frame's short side
+_SEARCH_PIXELS = 48
+# Changes, out of 255, that count as half sure.
+_WARMER, _DIFFERENT = 8, 20
+
+
+@dataclass(frozen=True)
+class ActiveHand(Pictures):
+    size: int
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return ("rgb",)
+
+    def blank(self) -> Array:
+        return np.zeros((self.size, self.size, 3), np.uint8)
+
+    def pictures(self, recording: Recording) -> Track:
+        video = recording.rgb(shortest=round(self.size / _SIDE))
+        step = max(1, round(min(video.values.shape[1:3]) / _SEARCH_PIXELS))
+        centres = (hand_path(video.values[:, step // 2 :: step, step // 2 :: step]) + 0.5) * step
+        crops = [
+            framing.cut(frame[None], framing.around(centre, self.size), self.size)
+            for frame, centre in zip(video.values, centres, strict=True)
+        ]
+        return video.holding(np.concatenate(crops))
+
+
+def hand_path(frames: Array) -> Array:
+    """Each frame's (x, y) of the spot that has turned reddest against the clip's median.
+
+    Skin of any tone is redder than most walls and clothes. Any other change counts a little, for
+    gloves, and higher spots count more, since a hand is at the top of its arm.
+    """
+    from scipy.ndimage import gaussian_filter
+
+    height, width = frames.shape[1:3]
+    change = frames.astype(np.float32) - np.median(frames, 0).astype(np.float32)
+    warmer = np.square((change[..., 0] - (change[..., 1] + change[..., 2]) / 2).clip(0))
+    different = np.square(np.abs(change).mean(-1))
+    evidence = warmer / (warmer + _WARMER**2) + 0.1 * different / (different + _DIFFERENT**2)
+    reach = min(height, width) / 24
+    score = (
+        gaussian_filter(evidence, (0.5, reach, reach))
+        * np.exp(-np.arange(height) / height)[:, None]
+    )
+    rows, columns = np.divmod(score.reshape(len(frames), -1).argmax(1), width)
+    still = ~score.any((1, 2))[:, None]
+    return np.where(still, (width / 2, height / 2), np.stack([columns, rows], 1))

@@ -1,0 +1,59 @@
+"""Close-ups of both hands, guided by pose."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from zoo.data.feeds import framing
+from zoo.data.feeds.joints import Joints
+from zoo.data.feeds.squares import Pictures
+from zoo.data.recording import Recording
+from zoo.data.sampling import Draw
+from zoo.data.track import Array, Track
+from zoo.pose.skeleton import HAND, INDEX, indices
+
+_SIDE = 1.0  # in shoulder widths
+_WRIST_TO_PALM = 0.35  # in forearms
+
+
+@dataclass(frozen=True)
+class HandCrops(Pictures):
+    """The right hand, then the left, as a camera sees them; so a flip also swaps them properly."""
+
+    size: int
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return ("rgb", "pose")
+
+    def blank(self) -> Array:
+        return np.zeros((self.size, 2 * self.size, 3), np.uint8)
+
+    def pictures(self, recording: Recording) -> Track:
+        pose = recording.image_pose()
+        _, share = framing.body(pose.values) or (None, 0.25)
+        width, height = recording.size("rgb")
+        # Decoded no larger than the crops need.
+        video = recording.rgb(
+            shortest=round(min(width, height) * min(1, self.size / (_SIDE * share * height)))
+        )
+        scale = video.values.shape[1]
+        points = Joints().take(pose, Draw(video.middles))[..., :2] * scale
+        side = max(2, round(_SIDE * share * scale))
+        crops = np.zeros((len(points), self.size, 2, self.size, 3), np.uint8)
+        for place, hand in enumerate(("right", "left")):
+            for frame, centre in enumerate(_palms(points, hand)):
+                if np.isfinite(centre).all():
+                    square = framing.around(centre, side)
+                    crops[frame, :, place] = framing.cut(
+                        video.values[frame : frame + 1], square, self.size
+                    )[0]
+        return video.holding(crops.reshape(-1, *self.blank().shape))
+
+
+def _palms(points: Array, side: str) -> Array:
+    """The middle of the hand or, where the tracker lost it, a point just past the wrist."""
+    hand = torch.from_numpy(points[:, indices(HAND[side])]).nanmean(1).numpy()
+    wrist, elbow = (points[:, INDEX[f"{side}_{joint}"]] for joint in ("wrist", "elbow"))
+    return np.where(np.isnan(hand), wrist + _WRIST_TO_PALM * np.nan_to_num(wrist - elbow), hand)

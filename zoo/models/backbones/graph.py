@@ -1,0 +1,75 @@
+"""A spatial-temporal graph network, after Yan et al., "Spatial Temporal Graph Convolutional
+Networks", with the learned edges of Jiang et al., "Skeleton Aware Multi-modal Sign Language
+Recognition"."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from zoo.bounds import Count, Layers
+from zoo.masks import zeroed
+from zoo.models.backbones import Signal
+from zoo.pose.skeleton import edges
+
+
+def adjacency(joints: tuple[str, ...]) -> Tensor:
+    """`(3, J, J)`: each joint itself, its parent, and the mean of its children."""
+    to_parent = torch.zeros(len(joints), len(joints), device="cpu")
+    for parent, child in edges(joints):
+        to_parent[child, parent] = 1
+    partitions = torch.stack([torch.eye(len(joints), device="cpu"), to_parent, to_parent.T])
+    return partitions / partitions.sum(2, keepdim=True).clamp(min=1)
+
+
+class GraphBlock(nn.Module):
+    def __init__(self, inputs: int, width: int, kernel: int, graph: Tensor) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(inputs)
+        self.graph = nn.Parameter(
+            graph.transpose(0, 1).flatten(0, 1).clone()
+        )  # starts as the bones
+        self.spatial = nn.Linear(len(graph) * inputs, width)
+        self.temporal = nn.Conv2d(width, width, (kernel, 1), padding=(kernel // 2, 0), groups=width)
+        self.project = nn.Linear(width, width)
+        self.skip = nn.Linear(inputs, width) if inputs != width else nn.Identity()
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        neighbours = (self.graph @ self.norm(x)).reshape(*x.shape[:3], -1)
+        mixed = zeroed(functional.relu(self.spatial(neighbours)), mask)
+        mixed = self.temporal(mixed.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)[:, : x.shape[1]]
+        return self.skip(x) + self.project(functional.relu(mixed))
+
+
+class GraphNetwork(nn.Module):
+    """One block for each of `widths`, then the mean over joints."""
+
+    def __init__(
+        self,
+        signal: Signal,
+        widths: Sequence[Count] = (48, 48, 96),
+        kernel: Layers = 9,
+        width: Count = 192,
+    ) -> None:
+        super().__init__()
+        if not signal.joints or not widths:
+            raise ValueError("it needs a view that names its joints, and at least one width")
+        graph = adjacency(signal.joints)
+        self.embed = nn.Linear(signal.shape[1], widths[0])
+        # Weights are shared by all joints, so each needs a mark of which one it is.
+        self.identity = nn.Parameter(0.3 * torch.randn(signal.shape[0], widths[0]))
+        sizes = pairwise([widths[0], *widths])
+        self.blocks = nn.ModuleList(GraphBlock(*size, kernel, graph) for size in sizes)
+        self.widen = nn.Sequential(
+            nn.LayerNorm(widths[-1]), nn.Linear(widths[-1], width), nn.ReLU()
+        )
+        self.norm = nn.LayerNorm(width)
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        x = self.embed(x)
+        x = x + self.identity.to(x.dtype)
+        for block in self.blocks:
+            x = block(x, mask)
+        return self.norm(self.widen(x).mean(2))

@@ -1,0 +1,40 @@
+"""Temporal shift, after Lin et al., "TSM: Temporal Shift Module for Efficient Video Understanding"."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+import torch
+from torch import Tensor, nn
+
+_FEWEST_CHANNELS = 8  # so never the picture itself
+
+
+def shift_points(blocks: Sequence[nn.Module]) -> list[nn.Module]:
+    """Each block's first weighted layer. In a residual block, that leaves the shortcut unshifted."""
+    firsts = (
+        next((m for m in b.modules() if isinstance(m, nn.Conv2d | nn.Linear)), None) for b in blocks
+    )
+    return [
+        m for m in firsts if m and getattr(m, "in_channels", _FEWEST_CHANNELS) >= _FEWEST_CHANNELS
+    ]
+
+
+@contextmanager
+def shifting(layers: Sequence[nn.Module], share: float, mask: Tensor) -> Iterator[None]:
+    """While the real frames of `mask` run as one batch, pass `share` of channels each way in time."""
+    place = mask.cumsum(1)
+    follows, leads = (place > 1)[mask], (place < place[:, -1:])[mask]
+
+    def shifted(layer: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
+        x, axis = inputs[0], 1 if isinstance(layer, nn.Conv2d) else -1
+        if len(x) != len(follows):
+            raise ValueError("this network regroups its frames, so shift cannot follow them")
+        count, shape = int(share * x.shape[axis]), (-1, *[1] * (x.ndim - 1))
+        past, future, rest = x.split([count, count, x.shape[axis] - 2 * count], axis)
+        moved = past.roll(1, 0) * follows.view(shape), future.roll(-1, 0) * leads.view(shape)
+        return torch.cat([*moved, rest], axis)
+
+    with ExitStack() as hooks:
+        for layer in layers:
+            hooks.enter_context(layer.register_forward_pre_hook(shifted))
+        yield

@@ -1,0 +1,59 @@
+"""One stream: view, backbone and neck, from its inputs to features `(B, T, D)`."""
+
+import torch
+from torch import Tensor, nn
+
+from zoo.data.batches import distinct
+from zoo.data.feeds import Feed
+from zoo.errors import ZooError
+from zoo.hardware import full_precision
+from zoo.models.backbones import Signal
+from zoo.models.parts import blank, built, tried
+from zoo.recipe import schema
+from zoo.views import Inputs
+
+CACHED = "cached"
+"""The input that stands in for a stream's view and frozen layers."""
+
+
+class Stream(nn.Module):
+    def __init__(self, spec: schema.Stream, pretrained: bool) -> None:
+        super().__init__()
+        self.view, self.frames = built("view", spec.view), spec.frames
+        inputs = {
+            name: torch.from_numpy(feed.blank()).expand(1, 2, *feed.blank().shape)
+            for name, feed in self.view.feeds.items()
+        }
+        x, mask = tried(self.view, inputs, blank(0)[1], torch.tensor([False]))
+        offline = {"pretrained": False} if "pretrained" in spec.backbone and not pretrained else {}
+        signal = Signal(tuple(x.shape[2:]), self.view.joints)
+        self.backbone = built("backbone", spec.backbone | offline, signal)
+        x = tried(self.backbone, x, mask)
+        if spec.neck and x.ndim != 5:
+            raise ZooError(f"a neck needs maps, which '{spec.backbone['name']}' does not give")
+        self.neck = spec.neck and built("neck", spec.neck, Signal(tuple(x.shape[2:])))
+        self.width: int = (tried(self.neck, x, mask) if self.neck else x).shape[2]
+
+    def viewed(self, inputs: Inputs, mask: Tensor, mirror: Tensor) -> tuple[Tensor, Tensor]:
+        with full_precision(mask.device):  # bf16 would move coordinates by several pixels
+            return self.view(inputs, self._own(inputs, mask), mirror)
+
+    def forward(self, inputs: Inputs, mask: Tensor, mirror: Tensor) -> tuple[Tensor, Tensor]:
+        if CACHED in inputs:
+            mask = self._own(inputs, mask)
+            x = self.backbone.trained(inputs[CACHED].float(), mask)
+        else:
+            x, mask = self.viewed(inputs, mask, mirror)
+            x = self.backbone(x, mask)
+        if self.neck:
+            x = self.neck(x, mask)
+        return x.mean((3, 4)) if x.ndim == 5 else x, mask
+
+    def _own(self, inputs: Inputs, mask: Tensor) -> Tensor:
+        """A stream with its own number of frames has no padding."""
+        return mask.new_ones(next(iter(inputs.values())).shape[:2]) if self.frames else mask
+
+
+def feeds_of(recipe: schema.Recipe) -> list[Feed]:
+    """What a recipe reads, without the cost of building its backbones."""
+    return distinct({name: built("view", spec.view).feeds for name, spec in recipe.streams.items()})
