@@ -80,7 +80,7 @@ def recording(**files_and_details):
 
 
 def random_pose(frames, seed=0, face=False):
-    """`(1, frames, J, 4)`: joints that wander about, between shoulders one unit apart at the origin."""
+    """`(1, frames, J, 4)`: wandering joints, and shoulders one unit apart at the origin."""
     random = np.random.default_rng(seed)
     pose = np.zeros((frames, len(JOINTS) if face else WITHOUT_FACE, 4), np.float32)
     pose[..., :2] = random.uniform(-1, 1, pose[0, :, :2].shape)

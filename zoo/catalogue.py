@@ -5,7 +5,7 @@ BUILT_IN: dict[str, list[tuple[str, str, str, str]]] = {
     "view": [
         ("frames", "views.frames:Frames", "images", "Square RGB or depth frames"),
         ("hands", "views.frames:Hands", "images", "Close-ups of both hands, found by pose"),
-        ("active_hand", "views.frames:Hand", "images", "A close-up of the moving hand, without pose"),
+        ("active_hand", "views.frames:Hand", "images", "The moving hand, found without pose"),
         ("motion", "views.motion:Motion", "images", "What moves, apart from who and where"),
         ("keypoints", "views.keypoints:Keypoints", "graphs",
          "Normalised joints, with hand shapes, bones and motion"),
@@ -22,7 +22,7 @@ BUILT_IN: dict[str, list[tuple[str, str, str, str]]] = {
          "A small CNN, trained from scratch"),
         ("conv_transformer", "models.backbones.conv_transformer:ConvTransformer", "graphs vectors",
          "Temporal convolutions, then self-attention"),
-        ("gcn", "models.backbones.graph:GraphNetwork", "graphs", "A spatial-temporal graph network"),
+        ("gcn", "models.backbones.graph:GraphNetwork", "graphs", "Spatial-temporal graph network"),
         ("flatten", "models.backbones.flatten:Flatten", "graphs vectors images",
          "Passes each frame to the head as one vector"),
         ("pointnet", "models.backbones.pointnet:PointNet", "clouds", "PointNet, with both T-Nets"),
@@ -51,7 +51,7 @@ BUILT_IN: dict[str, list[tuple[str, str, str, str]]] = {
         ("mediapipe", "data.producers.pose:MediaPipe", "pose", "Body, hands and face from video"),
         ("depth_anything", "data.producers.depth:DepthAnything", "depth",
          "Relative depth from video"),
-        ("segmenter", "data.producers.hands:Hands", "hands", "Left and right hand masks from video"),
+        ("segmenter", "data.producers.hands:Hands", "hands", "Left and right hand masks"),
     ],
     "objective": [
         ("clip", "models.objectives:PerClip", "", "Cross-entropy on whole clips"),

@@ -17,7 +17,7 @@ LABELS = {"wave": ODD, "circle": "=1+1", "open": "شكرا $x$"}
 
 @pytest.fixture(scope="module")
 def comparison(table, tmp_path_factory):
-    """By worker processes, over four folds, with odd text as labels, a signer and a recipe's name."""
+    """By worker processes, over four folds, with odd text as labels, signer and recipe name."""
     folder = tmp_path_factory.mktemp("comparison")
     (folder / f"{ODD}.yaml").write_text("base: demo/pose\ntrain: {lr: 1.0e-9}")
     rows = [

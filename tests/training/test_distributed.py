@@ -37,7 +37,7 @@ scores = {s: zoo.evaluate(job["model"], job["data"], s, placement)[s] for s in (
 
 @pytest.fixture
 def seven_and_seven(rows, tmp_path):
-    """Seven clips to validate and seven to test, two of each mislabelled so that repeats would show."""
+    """Seven clips to validate and seven to test, with wrong labels that a repeat would show."""
     splits = ["train"] * 10 + ["val"] * 7 + ["test"] * 7
     rows = [row | {"split": split} for row, split in zip(rows, splits, strict=True)]
     for row in (rows[10], rows[16], rows[17], rows[23]):

@@ -50,7 +50,10 @@ def check(
     out: PathLike | None = None,
     **options: Unpack[DataOptions],
 ) -> Check:
-    """Check for these recipes, or for each modality's default. The page goes to `out` or the cache."""
+    """Check for these recipes, or for each modality's default.
+
+    The page goes to `out` or the cache.
+    """
     clips, errors = read_clips(data, options), Findings()
     names = recipes or default_recipes({modality for clip in clips for modality in clip.files})
     resolved = [load_recipe(name, overrides) for name in names]

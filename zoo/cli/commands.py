@@ -98,8 +98,8 @@ def prepare(
         say(f"Prepared {zoo.prepare(data, *names_and_overrides(words), **options)} clips.")
     if export:
         table, clips, source, written = zoo.export_poses(data, export, format, **options)
-        sizes = f"{written / 1e6:.2f} MB, {written / max(source, 1):.1%} of the source's {source / 1e6:.2f} MB"
-        say(f"Wrote {clips} clips ({sizes}) and {table}")
+        share = f"{written / max(source, 1):.1%} of the source's {source / 1e6:.2f} MB"
+        say(f"Wrote {clips} clips ({written / 1e6:.2f} MB, {share}) and {table}")
 
 
 @app.command()

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
 
-from zoo.comparison import leaderboard
 from zoo.comparison.cost import measure
 from zoo.comparison.grid import Job, Plan, expand
+from zoo.comparison.leaderboard import Entry, Table, as_table, method_note, rank, write_tables
 from zoo.comparison.local import run_locally
 from zoo.comparison.report import write_report
 from zoo.comparison.results import collect
@@ -37,15 +37,15 @@ _RUN_COLUMNS_AFTER = ("val_top1", "epochs", "kept_epoch", "seconds", "status", "
 @dataclass(frozen=True)
 class Comparison:
     path: Path
-    leaderboard: list[leaderboard.Entry]
+    leaderboard: list[Entry]
     """The rows of `leaderboard.csv`, best first."""
     notes: list[str]
     failures: dict[str, str]
     """Why each run that did not finish failed."""
 
     @property
-    def table(self) -> leaderboard.Table:
-        return leaderboard.as_table(self.leaderboard)
+    def table(self) -> Table:
+        return as_table(self.leaderboard)
 
 
 def compare(
@@ -137,12 +137,12 @@ def _summarise(plan: Plan, examples: dict[str, Batch], notes: list[str]) -> Comp
         notes.append(f"Not ranked, for lack of a result on every test clip: {', '.join(unranked)}.")
     entries = []
     if results:
-        notes.append(leaderboard.method_note(results[0]))
+        notes.append(method_note(results[0]))
         costs = {
             each.name: measure(each.runs[0][0].folder, examples[each.name]) for each in results
         }
-        entries = leaderboard.rank(results, costs)
-        leaderboard.write_tables(plan.folder, entries, notes)
+        entries = rank(results, costs)
+        write_tables(plan.folder, entries, notes)
         write_report(plan.folder, results, entries, notes)
     return Comparison(plan.folder, entries, notes, failures)
 

@@ -110,7 +110,7 @@ def confusion_matrix(
     figure: Figure, pairs: Counter[tuple[str, str]], labels: Sequence[str]
 ) -> None:
     """Rows are true signs. With many classes, each cell is a block of neighbouring ones."""
-    figure.set_size_inches(*[4.6 if len(labels) <= 15 else 7] * 2)
+    figure.set_size_inches((4.6, 4.6) if len(labels) <= 15 else (7, 7))
     cells = min(len(labels), _MOST_CELLS)
     place = {label: index * cells // len(labels) for index, label in enumerate(labels)}
     counts = np.zeros((cells, cells))

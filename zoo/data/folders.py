@@ -32,9 +32,7 @@ def read_folder(root: Path, pattern: str | None = None) -> list[Clip]:
         else:
             clips[(*key, path.name) if key in clips else key] = clip
     if not clips:
-        raise ZooError(
-            f"{root} has no clips at {pattern}; describe its tree, as in {_EXAMPLE}, or give a table"
-        )
+        raise ZooError(f"{root} has no clips at {pattern}; give a table, or one like {_EXAMPLE}")
     return list(clips.values())
 
 

@@ -26,7 +26,10 @@ class DataOptions(TypedDict, total=False):
     layout: str | None
     """The keypoint layout, where the number of points does not settle it."""
     protocol: str | None
-    """`signer`, the default, keeps the data's splits or holds out signers. `random` ignores both."""
+    """`signer`, the default, keeps the data's splits or holds out signers.
+
+    `random` ignores both.
+    """
     runs: int | None
     """Join this many consecutive still images of one signer and sign into one clip."""
     skip_bad: bool

@@ -66,7 +66,7 @@ def _whole_signers(clips: Sequence[Clip], signers: list[str], share: float) -> s
     for clip in clips:
         labels_of[clip.signer][clip.label] += 1
     left = Counter(clip.label for clip in clips)
-    target, taken, chosen = share * len(clips), 0, set()
+    target, taken, chosen = share * len(clips), 0, set[str]()
     for signer in signers:
         own = labels_of[signer]
         closer = not chosen or taken + own.total() / 2 < target

@@ -30,7 +30,7 @@ class Track:
 
     @classmethod
     def evenly(cls, values: Array, duration: float) -> "Track":
-        return cls(values, np.arange(len(values)) * (duration / len(values)), duration)
+        return cls(values, np.linspace(0, duration, len(values), endpoint=False), duration)
 
     def holding(self, values: Array) -> "Track":
         return replace(self, values=values)

@@ -14,7 +14,7 @@ from zoo.bounds import Fraction
 
 
 class Concat(nn.Module):
-    """Training blanks one stream in a `drop` share of the clips, so that any may be absent later."""
+    """Training blanks one stream in a `drop` share of clips, so that any may be absent later."""
 
     level = "frames"
 

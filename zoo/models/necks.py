@@ -23,9 +23,11 @@ class Change(nn.Module):
         grid: Layers = 4,
         width: Count = 256,
         dropout: Fraction = 0.2,
+        subtract: bool = True,
     ) -> None:
         super().__init__()
         self.grid = min(grid, signal.shape[1]), min(grid, signal.shape[2])
+        self.subtract = subtract
         self.reduce = nn.Linear(signal.shape[0], channels, bias=False)
         cells = self.grid[0] * self.grid[1]
         self.embed = nn.Sequential(
@@ -35,7 +37,7 @@ class Change(nn.Module):
     def forward(self, maps: Tensor, mask: Tensor) -> Tensor:
         reduced = self.reduce(rearrange(maps, "b t c h w -> b t h w c"))
         # One frame is its own mean, so a still image is kept as it is.
-        moving = (mask.sum(1) > 1).view(-1, 1, 1, 1)
+        moving = (mask.sum(1) > 1).view(-1, 1, 1, 1) & self.subtract
         change = functional.gelu(reduced - (masked_mean(reduced, mask) * moving)[:, None])
         cells = functional.adaptive_avg_pool2d(
             rearrange(change, "b t h w c -> (b t) c h w"), self.grid

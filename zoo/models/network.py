@@ -80,13 +80,13 @@ class Network(nn.Module):
 
     def branches(self, batch: Batch) -> dict[int, Features]:
         """By the number of their readout. Streams that the batch lacks count as absent."""
-        outputs = {
+        outputs: dict[int, Features] = {
             number: stream(batch.inputs[name], batch.mask, batch.mirror)
             for number, (name, stream) in enumerate(self.streams.items())
             if name in batch.inputs
         }
         if self.blend_to:
-            outputs = {n: stretched(*output, self.blend_to) for n, output in outputs.items()}
+            outputs = {n: stretched(x, m, self.blend_to) for n, (x, m) in outputs.items()}
         if self.level == "scores":
             return outputs
         if self.heads:

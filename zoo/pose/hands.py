@@ -1,5 +1,7 @@
 """Tell left from right when a tracker only says "first hand" and "second hand"."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,9 +12,9 @@ _LEFT, _RIGHT = (indices(HAND[side]) for side in SIDES)
 
 def sided(pose: NDArray[np.float32]) -> NDArray[np.float32]:
     """Follow each hand through the clip, then call the one that stays at lower x the right one."""
-    hands = np.stack([pose[:, _LEFT], pose[:, _RIGHT]], 1)
-    seen = ~np.isnan(hands[..., 0]).all(2)
-    centres = np.full((len(pose), 2, 2), np.nan)
+    hands: Any = np.stack([pose[:, _LEFT], pose[:, _RIGHT]], 1)
+    seen: Any = ~np.isnan(hands[..., 0]).all(2)
+    centres: Any = np.full((len(pose), 2, 2), np.nan)
     centres[seen] = np.nanmean(hands[seen][..., :2], 1)
     together = seen.all(1)
 

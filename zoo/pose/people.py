@@ -1,6 +1,7 @@
 """Pick the signer out of detections that come in no particular order."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,8 +39,8 @@ def follow_signer(frames: Sequence[Sequence[Person]], shape_if_nobody: tuple[int
     return np.array([signer.get(index, absent) for index in range(len(frames))], np.float32)
 
 
-def _found(person: Person) -> NDArray[np.bool_]:
-    return np.nan_to_num(person[:, :2]).any(1)
+def _found(person: Person) -> Any:
+    return np.any(np.nan_to_num(person[:, :2]), axis=1)
 
 
 def _size(person: Person) -> float:

@@ -23,7 +23,7 @@ _PARTS = {"pose": 33, "face": 468, "left_hand": 21, "right_hand": 21}
 _SHAPE = (sum(_PARTS.values()), 2)
 _READY = b"ready\n"
 # A proxy with no such scheme makes the uploader give up before it opens a connection.
-_OFFLINE = {"https_proxy": "none://none", "no_proxy": "", "NO_PROXY": ""}
+OFFLINE = {"https_proxy": "none://none", "no_proxy": "", "NO_PROXY": ""}
 
 
 class Trackers:
@@ -54,13 +54,14 @@ class Trackers:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=os.environ | _OFFLINE,
+            env=os.environ | OFFLINE,
         )
         weakref.finalize(self, _end, process)
         if (greeting := process.stdout.readline()) != _READY:
             raise ZooError(
-                f"MediaPipe cannot start with {self.model}: {greeting.decode().strip()}. It needs a "
-                "holistic landmarker, and on Linux: apt install libegl1 libgles2 libgl1 libglib2.0-0"
+                f"MediaPipe cannot start with {self.model}: {greeting.decode().strip()}. "
+                "It needs a holistic landmarker, and on Linux: "
+                "apt install libegl1 libgles2 libgl1 libglib2.0-0"
             )
         return process
 

@@ -36,7 +36,7 @@ def merged(base: Tree, changes: Tree, parent: str = "") -> Tree:
 
 def overridden(tree: Tree, overrides: Sequence[str]) -> Tree:
     parsed = [_parse(override) for override in overrides]
-    # Short paths first, so that `head.hidden=64 head=gru` means what `head=gru head.hidden=64` does.
+    # Short paths first, or `head.hidden=64 head=gru` would lose the 64.
     for path, value in sorted(parsed, key=lambda pair: len(pair[0]) - (pair[0][-1] == "name")):
         stages = list(tree.get("stages") or [])
         if path[0] == "stages" and len(path) > 2:

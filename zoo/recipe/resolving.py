@@ -96,6 +96,7 @@ def _stream(node: Any, where: str, problems: list[str]) -> Stream | None:
             if values[role] and values[role]["name"] not in fitting:
                 problems.append(
                     f"{where}.{role}: '{values[role]['name']}' does not take the {kind} that "
-                    f"the view '{values['view']['name']}' gives; use {' or '.join(fitting) or 'null'}"
+                    f"the view '{values['view']['name']}' gives; "
+                    f"use {' or '.join(fitting) or 'null'}"
                 )
     return Stream(**values)

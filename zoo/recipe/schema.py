@@ -54,7 +54,7 @@ class Training:
     weight_decay: Amount = 0.0
     schedule: Literal["cosine", "constant", "plateau"] = "cosine"
     patience: Count = 10
-    """On `plateau`: epochs without a better validation top-1 before `lr` drops, then again to stop."""
+    """On `plateau`: epochs without a better validation top-1 until `lr` drops, then to stop."""
     lr_drop: Fraction = 0.2
     warmup: Fraction = 0.1
     keep: Literal["best", "last"] = "best"

@@ -49,7 +49,8 @@ def draw(signer: Signer, joints: dict[str, Array], size: tuple[int, int]) -> tup
 
     def limb(start: Array, end: Array, thickness: float, colour: Colour) -> None:
         radius = max(0.5, thickness * signer.scale * size[1] / 2)
-        for canvas, fill in zip(canvases, (colour, int(start[2] + end[2]) // 2), strict=True):
+        fills: list[Colour | int] = [colour, int(start[2] + end[2]) // 2]
+        for canvas, fill in zip(canvases, fills, strict=True):
             canvas.line([*start[:2], *end[:2]], fill, round(2 * radius))
             for point in (start, end):
                 canvas.circle(tuple(point[:2]), radius, fill)

@@ -54,7 +54,7 @@ class SaveForResuming(Checkpoint):
 def _packed(node: Any, tensors: dict[str, torch.Tensor]) -> Any:
     if isinstance(node, torch.Tensor):
         # Optimiser state must come back in its parameter's memory layout, so store it as it lies.
-        order = sorted(range(node.ndim), key=lambda axis: -node.stride(axis))
+        order = sorted(range(node.ndim), key=node.stride().__getitem__, reverse=True)
         tensors[name := str(len(tensors))] = node.detach().permute(order).contiguous().cpu().clone()
         return {"tensor": name, "order": order}
     if isinstance(node, dict):

@@ -95,7 +95,7 @@ class SignData(LightningDataModule):
             num_workers=workers,
             persistent_workers=workers > 0,
             pin_memory=device.type == "cuda",
-            generator=torch.Generator(),  # or each pass would draw from the augmentations' generator
+            generator=torch.Generator(),  # keeps the global one for augmentation alone
         )
 
 

@@ -38,7 +38,8 @@ def evaluate(
     for override in overrides:
         if not override.startswith(_ALLOWED_OVERRIDES):
             raise ZooError(
-                f"'{override}' would change the model; evaluation takes only trainer.*, train.batch_size and train.workers"
+                f"'{override}' would change the model; "
+                "evaluation takes only trainer.*, train.batch_size and train.workers"
             )
     network, card = read_model(model)
     # The devices that trained a model say nothing about this machine, and one pass gains nothing

@@ -59,7 +59,7 @@ class SignModule(LightningModule):
             logits, self._branches = self.network.uncalibrated(labelled.batch)
         self._scored.append((labelled.rows.cpu(), logits.float().cpu(), labelled.targets.cpu()))
 
-    test_step = validation_step  # type: ignore[assignment]
+    test_step = validation_step
 
     def on_validation_epoch_end(self) -> None:
         self._finish("val")

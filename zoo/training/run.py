@@ -126,7 +126,7 @@ def _fit_stages(
 
 
 def essence(recipe: Recipe) -> dict[str, Any]:
-    """The recipe without what only says where and how fast it runs, which may change on resuming."""
+    """The recipe without where and how fast it runs, which may change on resuming."""
     tree = asdict(recipe)
     del tree["description"], tree["train"]["workers"]
     for key in ("accelerator", "devices", "num_nodes", "strategy"):

@@ -145,7 +145,7 @@ class _Training(LightningModule):
 
 
 def _overlap(segmenter: Segmenter, pairs: _Pairs) -> dict[str, float]:
-    parts = {"hands": (LEFT, RIGHT, EITHER)}
+    parts: dict[str, tuple[int, ...]] = {"hands": (LEFT, RIGHT, EITHER)}
     if pairs.sided:
         parts |= {"left": (LEFT,), "right": (RIGHT,)}
     both, either = dict.fromkeys(parts, 0), dict.fromkeys(parts, 0)

@@ -63,7 +63,10 @@ def usable_clips(
     options: DataOptions,
     producer_weights: Mapping[str, Any] | None = None,
 ) -> tuple[list[Clip], list[str]]:
-    """The data's clips. With `skip_bad`, those that every recipe can use, and a note on the rest."""
+    """The data's clips.
+
+    With `skip_bad`, those that every recipe can use, and a note on the rest.
+    """
     clips, problems = read_clips(data, options), dict[str, str]()
     if not options.get("skip_bad"):
         return clips, []

@@ -69,7 +69,7 @@ class Clouds(View):
 
 
 class GestureMap(View):
-    """`(B, 1, points, 3)`: all frames in one cloud, each `spacing` further along z than the last."""
+    """`(B, 1, points, 3)`: all frames in one cloud, each `spacing` further along z."""
 
     def __init__(
         self,

@@ -17,7 +17,8 @@ class Frames(View):
     """`(B, T, 3, size, size)` in 0 to 1. Depth is repeated to three channels.
 
     `fit` makes frames square: `pad` keeps all of the picture, `crop` its middle, `motion` the
-    part that moves, and, guided by pose, `signer` the signing space and `shoulders` the Montalbano crop. `affine` and `colour` are augmentations, drawn once per clip.
+    part that moves. Guided by pose, `signer` keeps the signing space and `shoulders` the
+    Montalbano crop. `affine` and `colour` are augmentations, drawn once per clip.
     """
 
     def __init__(

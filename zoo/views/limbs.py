@@ -18,7 +18,7 @@ _DOTS_ON_A_FINGER_BONE = 2
 
 
 class LimbDrawing(View):
-    """Draws each bone of the upper body as a row of Gaussian dots, `thickness` of the canvas wide."""
+    """Draws each upper-body bone as a row of Gaussian dots, `thickness` of the canvas wide."""
 
     part: Tensor
     along: Tensor
@@ -46,7 +46,7 @@ class LimbDrawing(View):
         self.register_buffer("part", torch.eye(3)[[dot[3] for dot in dots]], persistent=False)
 
     def drawn(self, inputs: Inputs, mask: Tensor, mirror: Tensor) -> Tensor:
-        """The sum over all bones of each of their `colours`, with weight 1 on a bone's middle line."""
+        """The sum of all bones' `colours`, each with weight 1 on the bone's middle line."""
         points = normalised(mirrored(without_padding(inputs["pose"], mask), mirror))
         if self.training and self.centre_crop:
             points = centre_cropped(points, self.centre_crop)

@@ -16,7 +16,7 @@ _CLEAR_CHANGE = 0.08
 
 
 class Motion(Frames):
-    """`(B, T, 3, size, size)`: what differs from the clip's mean, what just moved, and its shade."""
+    """`(B, T, 3, size, size)`: what differs from the mean, what just moved, and its shade."""
 
     def __init__(
         self,

@@ -30,7 +30,7 @@ class ConvNet(FrameBackbone):
                     [convolution, nn.Dropout(dropout), nn.BatchNorm2d(width), nn.ReLU(inplace=True)]
                 )
                 channels = width
-        self.layers.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.layers.to(memory_format=torch.channels_last)
 
     def trained_part(self, frames: Tensor) -> Tensor:
         return self.layers(frames.contiguous(memory_format=torch.channels_last))

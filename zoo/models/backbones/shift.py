@@ -1,4 +1,4 @@
-"""Temporal shift, after Lin et al., "TSM: Temporal Shift Module for Efficient Video Understanding"."""
+"""After Lin et al., "TSM: Temporal Shift Module for Efficient Video Understanding"."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -10,7 +10,10 @@ _FEWEST_CHANNELS = 8  # so never the picture itself
 
 
 def shift_points(blocks: Sequence[nn.Module]) -> list[nn.Module]:
-    """Each block's first weighted layer. In a residual block, that leaves the shortcut unshifted."""
+    """Each block's first weighted layer.
+
+    In a residual block, that leaves the shortcut unshifted.
+    """
     firsts = (
         next((m for m in b.modules() if isinstance(m, nn.Conv2d | nn.Linear)), None) for b in blocks
     )
@@ -21,7 +24,7 @@ def shift_points(blocks: Sequence[nn.Module]) -> list[nn.Module]:
 
 @contextmanager
 def shifting(layers: Sequence[nn.Module], share: float, mask: Tensor) -> Iterator[None]:
-    """While the real frames of `mask` run as one batch, pass `share` of channels each way in time."""
+    """While `mask`'s real frames run as one batch, pass `share` of channels each way in time."""
     place = mask.cumsum(1)
     follows, leads = (place > 1)[mask], (place < place[:, -1:])[mask]
 

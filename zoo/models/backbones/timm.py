@@ -62,7 +62,7 @@ class Timm(FrameBackbone):
         self._shift, self._shift_points = shift, shift_points(self._trained)
         if shift and not self._shift_points:
             raise ValueError("shift needs layers that train; raise train_last")
-        self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network.to(memory_format=torch.channels_last)
         self.train()
 
     def frozen_layers(self) -> list[nn.Module]:
@@ -127,7 +127,7 @@ class Timm(FrameBackbone):
         """The blocks in running order, each with whether its output is what the next one gets."""
         calls: list[tuple[nn.Module, tuple[Tensor, ...], Tensor]] = []
         hooks = [
-            block.register_forward_hook(lambda *call: calls.append(call))  # type: ignore[arg-type]
+            block.register_forward_hook(lambda *call: calls.append(call))
             for block in _blocks(getattr(self.network, "model", self.network))
         ]
         with torch.no_grad():

@@ -7,7 +7,7 @@ from zoo.models.heads.recurrent import Recurrent
 
 
 class MinimalGRULayer(nn.Module):
-    """No reset gate, and a sigmoid candidate: `h = z·h + (1 − z)·n`, with `z, n = σ(W x + U h + b)`."""
+    """No reset gate, a sigmoid candidate: `h = z·h + (1 − z)·n`, `z, n = σ(W x + U h + b)`."""
 
     def __init__(self, width: int, hidden: int, batch_first: bool = True) -> None:
         super().__init__()

@@ -1,6 +1,7 @@
 """Recurrent heads. They run on padded clips, because packed sequences cannot be exported."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -23,14 +24,14 @@ class Recurrent(nn.Module):
     ) -> None:
         super().__init__()
         directions = 1 + bidirectional
-        self.layers = nn.ModuleList(
+        self.layers: Any = nn.ModuleList(
             nn.ModuleList(self.layer(size, hidden, batch_first=True) for _ in range(directions))
             for size in [width] + [hidden * directions] * (layers - 1)
         )
         self.readout = None if pool == "last" else Pool(hidden * directions, pool)
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        for forwards, *backwards in self.layers:  # type: ignore[misc]
+        for forwards, *backwards in self.layers:
             # Padding comes last in either direction, so it never reaches a real frame's state.
             runs = [forwards(x)[0], *(layer(reversed_clips(x, mask))[0] for layer in backwards)]
             x = torch.cat([runs[0], *(reversed_clips(run, mask) for run in runs[1:])], 2)

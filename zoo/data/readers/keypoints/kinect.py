@@ -24,7 +24,7 @@ _V1_IN_PIXELS = Layout(tuple(map(twin, LAYOUTS["kinect_v1"].joints)), wrists_are
 
 
 def read_ntu(path: Path) -> Keypoints:
-    """NTU RGB+D's text: for each frame a count of bodies, and for each body a line for each joint."""
+    """NTU RGB+D's text: each frame has a count of bodies, and each body a line a joint."""
     lines = iter(path.read_text().splitlines())
     frames = []
     for _ in range(int(next(lines))):
@@ -38,7 +38,7 @@ def read_ntu(path: Path) -> Keypoints:
 
 
 def read_mat(path: Path) -> Keypoints:
-    """BosphorusSign22k's struct `skeleton`, with a field for each joint that starts with x, y, z."""
+    """BosphorusSign22k's struct `skeleton`, whose field for each joint starts with x, y, z."""
     from scipy.io import loadmat
 
     skeleton = loadmat(path, simplify_cells=True, variable_names=["skeleton"]).get("skeleton")
