@@ -53,6 +53,7 @@ def shrunk(recipe_name):
     overrides += ["classifier.hidden=[16]"] * bool(recipe.classifier.hidden)
     overrides += ["head.hidden=8"] * ("hidden" in recipe.head)
     for name, stream in recipe.streams.items():
+        overrides += [f"streams.{name}.frames=4"] * bool(stream.frames)
         for role in ("view", "backbone"):
             options = small(role, getattr(stream, role)["name"])
             overrides += [f"streams.{name}.{role}.{key}={value}" for key, value in options.items()]

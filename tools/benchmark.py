@@ -26,7 +26,9 @@ def measured(case: str, side: str, table: Path, scratch: Path) -> dict:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("table", type=Path)
     parser.add_argument("cases", nargs="*", metavar="NAME", help=", ".join(CASES))
     parser.add_argument("--side", help=argparse.SUPPRESS)
@@ -37,11 +39,18 @@ def main() -> None:
         seconds = getattr(CASES[arguments.cases[0]], arguments.side)(table, arguments.scratch)
         (arguments.scratch / "result.json").write_text(json.dumps({"seconds": seconds}))
         return
-    print("| Name | Work | Baseline (s) | signzoo (s) | Ratio |\n| --- | --- | ---: | ---: | ---: |")
+    print(
+        "| Name | Work | Baseline (s) | signzoo (s) | Ratio |\n| --- | --- | ---: | ---: | ---: |"
+    )
     with tempfile.TemporaryDirectory() as scratch:
         for name in arguments.cases or CASES:
-            plain, ours = (measured(name, side, table, Path(scratch))["seconds"] for side in ("plain", "zoo"))
-            print(f"| `{name}` | {CASES[name]} | {plain:.3g} | {ours:.3g} | {plain / ours:.1f}× |", flush=True)
+            plain, ours = (
+                measured(name, side, table, Path(scratch))["seconds"] for side in ("plain", "zoo")
+            )
+            print(
+                f"| `{name}` | {CASES[name]} | {plain:.3g} | {ours:.3g} | {plain / ours:.1f}× |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

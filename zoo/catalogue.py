@@ -28,8 +28,8 @@ BUILT_IN: dict[str, list[tuple[str, str, str, str]]] = {
         ("pointnet", "models.backbones.pointnet:PointNet", "clouds", "PointNet, with both T-Nets"),
     ],
     "neck": [
-        ("change", "models.necks:Change", "images",
-         "Keeps what changes within a clip, and where it does"),
+        ("grid", "models.necks:Grid", "images",
+         "Keeps where things are, and optionally only what changes"),
         ("fpm", "models.necks:FeaturePooling", "images", "Dilated convolutions side by side"),
     ],
     "fusion": [

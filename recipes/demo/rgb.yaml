@@ -5,4 +5,4 @@ streams:
   rgb:
     view: {name: frames, size: 48, fit: crop, affine: 0.08, colour: 0.4}
     backbone: {name: convnet, blocks: 3, convs: 1, filters: 16}
-    neck: {name: change, channels: 16, width: 64}
+    neck: {name: grid, channels: 16, width: 64}

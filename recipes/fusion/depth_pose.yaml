@@ -1,4 +1,7 @@
-description: The default depth and pose streams, joined frame by frame.
-base: [depth/default, pose/default]
-sampling: {frames: 16}
-train: {steps: 1000}
+description: The default depth and pose streams, fused by scores. Predicts from either alone too.
+base: [pose/default, depth/default]
+streams:
+  pose: {head: pool}
+  depth: {frames: 16}
+  motion: {frames: 16}
+sampling: {frames: 32, jitter: 0, mirror: 0}

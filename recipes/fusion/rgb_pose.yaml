@@ -1,4 +1,6 @@
-description: The default RGB and pose streams, joined frame by frame.
+description: The default RGB and pose streams, fused by scores. Predicts from either alone too.
 base: [rgb/default, pose/default]
-sampling: {frames: 16}
-train: {steps: 1000}
+streams:
+  rgb: {frames: 12, head: {name: tcn, pool: attention}}
+  hand: {frames: 12, head: {name: tcn, pool: attention}}
+sampling: {jitter: 0}

@@ -18,6 +18,16 @@ def test_a_new_name_drops_the_old_options_and_the_same_name_keeps_them():
     assert load_recipe("autsl/cnn_lstm", ["head=lstm"]).head["hidden"] == 512
 
 
+def test_head_sets_every_streams_head():
+    assert load_recipe("fusion/rgb_pose").streams["rgb"].head["name"] == "tcn"
+    recipe = load_recipe("fusion/rgb_pose", ["head=gru", "streams.hand.head=lstm"])
+    assert [(s.head or recipe.head)["name"] for s in recipe.streams.values()] == [
+        "gru",
+        "lstm",
+        "gru",
+    ]
+
+
 def test_the_order_of_overrides_does_not_lose_an_option():
     assert load_recipe("pose/default", ["head.hidden=7", "head=gru"]).head["hidden"] == 7
 

@@ -26,11 +26,23 @@ class Grid:
 
     def zoo(self, table, scratch):
         data = self._data(table, scratch)
-        return command("compare", "pose/default", "train.epochs=5", "--data", data, "--out", scratch / "out", "--seeds", self.runs)
+        return command(
+            "compare",
+            "pose/default",
+            "train.epochs=5",
+            "--data",
+            data,
+            "--out",
+            scratch / "out",
+            "--seeds",
+            self.runs,
+        )
 
     def plain(self, table, scratch):
         arguments = ["train", "pose/default", self._data(table, scratch), "train.epochs=5"]
-        return sum(command(*arguments, f"seed={n}", "--out", scratch / str(n)) for n in range(self.runs))
+        return sum(
+            command(*arguments, f"seed={n}", "--out", scratch / str(n)) for n in range(self.runs)
+        )
 
 
 @dataclass

@@ -43,11 +43,20 @@ class Extraction:
             ours = np.load(row["pose"])["points"]
             with np.load(scratch.parent / f"{self}-{number}.npz") as plain:
                 every = len(plain["points"]) // len(ours)
-                theirs = to_skeleton(plain["points"][::every], LAYOUTS["mediapipe"], plain["size"])[: len(ours), :67]
-            hands = [normalised(torch.from_numpy(pose)[None])[0, :, 25:].numpy() for pose in (theirs, ours)]
+                theirs = to_skeleton(plain["points"][::every], LAYOUTS["mediapipe"], plain["size"])[
+                    : len(ours), :67
+                ]
+            hands = [
+                normalised(torch.from_numpy(pose)[None])[0, :, 25:].numpy()
+                for pose in (theirs, ours)
+            ]
             gaps += np.linalg.norm(hands[0] - hands[1], axis=-1).ravel().tolist()
             found += [np.isfinite(hand[:, ::21, 0]).sum() for hand in hands]
-        print(f"{self}: hands found {found[1]:.0f} against {found[0]:.0f}, a median {np.nanmedian(gaps):.4f} shoulder widths apart", file=sys.stderr)
+        print(
+            f"{self}: hands found {found[1]:.0f} against {found[0]:.0f}, "
+            f"a median {np.nanmedian(gaps):.4f} shoulder widths apart",
+            file=sys.stderr,
+        )
         return seconds
 
     def plain(self, table, scratch):
@@ -57,7 +66,10 @@ class Extraction:
         os.environ.update(OFFLINE)
         rows, model = self._rows(table, scratch), str(pose_model())
         os.dup2(os.open(scratch / "mediapipe.log", os.O_WRONLY | os.O_CREAT), 2)
-        return sum(timed(_plain_loop, row["rgb"], model, scratch.parent / f"{self}-{n}.npz") for n, row in enumerate(rows))
+        return sum(
+            timed(_plain_loop, row["rgb"], model, scratch.parent / f"{self}-{n}.npz")
+            for n, row in enumerate(rows)
+        )
 
 
 def _plain_loop(video, model, out):
@@ -66,13 +78,25 @@ def _plain_loop(video, model, out):
     import numpy as np
     from mediapipe.tasks.python import BaseOptions, vision
 
-    options, frames = vision.HolisticLandmarkerOptions(BaseOptions(model), vision.RunningMode.VIDEO), []
-    with av.open(video) as file, vision.HolisticLandmarker.create_from_options(options) as landmarker:
+    options, frames = (
+        vision.HolisticLandmarkerOptions(BaseOptions(model), vision.RunningMode.VIDEO),
+        [],
+    )
+    with (
+        av.open(video) as file,
+        vision.HolisticLandmarker.create_from_options(options) as landmarker,
+    ):
         for frame in file.decode(video=0):
             image = mediapipe.Image(mediapipe.ImageFormat.SRGB, frame.to_ndarray(format="rgb24"))
             found = landmarker.detect_for_video(image, round(1000 * frame.time))
-            parts = (found.pose_landmarks, 33), (found.left_hand_landmarks, 21), (found.right_hand_landmarks, 21)
-            frames.append([xy for part, n in parts for xy in [(p.x, p.y) for p in part] or [(0, 0)] * n])
+            parts = (
+                (found.pose_landmarks, 33),
+                (found.left_hand_landmarks, 21),
+                (found.right_hand_landmarks, 21),
+            )
+            frames.append(
+                [xy for part, n in parts for xy in [(p.x, p.y) for p in part] or [(0, 0)] * n]
+            )
     np.savez(out, points=np.array(frames, np.float32), size=(frame.width, frame.height))
 
 

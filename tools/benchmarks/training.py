@@ -29,7 +29,10 @@ class RgbTraining:
 
         import zoo
 
-        rows = [{"rgb": r["rgb"], "label": r["label"], "split": "train"} for r in some_rows(table, self.clips + 1)]
+        rows = [
+            {"rgb": r["rgb"], "label": r["label"], "split": "train"}
+            for r in some_rows(table, self.clips + 1)
+        ]
         rows[-1]["split"] = "val"  # or it would hold out an eighth, and train on fewer
         augment = "" if self.frozen else ", affine: 0.1, colour: 0.2"
         (scratch / "recipe.yaml").write_text(f"""
@@ -41,7 +44,12 @@ class RgbTraining:
             sampling: {{frames: {FRAMES}, jitter: 1, mirror: 0.5}}
             train: {{epochs: {self.epochs}, batch_size: {BATCH}, keep: last}}
         """)
-        return timed(zoo.train, scratch / "recipe.yaml", write_rows(scratch / "clips.csv", rows), scratch / "run")
+        return timed(
+            zoo.train,
+            scratch / "recipe.yaml",
+            write_rows(scratch / "clips.csv", rows),
+            scratch / "run",
+        )
 
     def plain(self, table, scratch):
         import decord  # noqa: F401
@@ -59,13 +67,19 @@ class RgbTraining:
         backbone.requires_grad_(not self.frozen).train(not self.frozen)
         lstm = torch.nn.LSTM(backbone.num_features, HIDDEN, batch_first=True, bidirectional=True)
         classifier = torch.nn.Linear(2 * HIDDEN, len(labels))
-        optimizer = torch.optim.AdamW(torch.nn.ModuleList([backbone, lstm, classifier]).parameters())
+        optimizer = torch.optim.AdamW(
+            torch.nn.ModuleList([backbone, lstm, classifier]).parameters()
+        )
         clips = _Videos(rows, labels, self.size, augment=not self.frozen)
-        loader = torch.utils.data.DataLoader(clips, BATCH, shuffle=True, num_workers=os.cpu_count(), persistent_workers=True)
+        loader = torch.utils.data.DataLoader(
+            clips, BATCH, shuffle=True, num_workers=os.cpu_count(), persistent_workers=True
+        )
         for _ in range(self.epochs):
             for frames, targets in loader:
                 features = backbone(frames.flatten(0, 1)).unflatten(0, frames.shape[:2])
-                loss = torch.nn.functional.cross_entropy(classifier(lstm(features)[0].mean(1)), targets)
+                loss = torch.nn.functional.cross_entropy(
+                    classifier(lstm(features)[0].mean(1)), targets
+                )
                 optimizer.zero_grad()
                 loss.backward()
                 optimizer.step()
@@ -80,11 +94,18 @@ class _Videos:
         height, width = decord.VideoReader(rows[0]["rgb"])[0].shape[:2]
         self.shape = [round(side * size / min(height, width)) for side in (width, height)]
         self.rows, self.labels = rows, labels
-        changes = [v2.RandomResizedCrop(size, (0.8, 1)), v2.ColorJitter(0.2, 0.2)] if augment else []
-        self.transform = v2.Compose([
-            v2.CenterCrop(size), *changes, v2.RandomHorizontalFlip(), v2.ToDtype(torch.float32, scale=True),
-            v2.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
-        ])
+        changes = (
+            [v2.RandomResizedCrop(size, (0.8, 1)), v2.ColorJitter(0.2, 0.2)] if augment else []
+        )
+        self.transform = v2.Compose(
+            [
+                v2.CenterCrop(size),
+                *changes,
+                v2.RandomHorizontalFlip(),
+                v2.ToDtype(torch.float32, scale=True),
+                v2.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
+            ]
+        )
 
     def __len__(self):
         return len(self.rows)
@@ -94,7 +115,11 @@ class _Videos:
         import torch
 
         # Scaled while decoding, which is decord at its fastest.
-        video = decord.VideoReader(self.rows[index]["rgb"], decord.cpu(), *self.shape, num_threads=1)
+        video = decord.VideoReader(
+            self.rows[index]["rgb"], decord.cpu(), *self.shape, num_threads=1
+        )
         places = (torch.arange(FRAMES) + 0.999 * torch.rand(FRAMES)) * len(video) / FRAMES
         frames = torch.from_numpy(video.get_batch(places.long().tolist()).asnumpy())
-        return self.transform(frames.permute(0, 3, 1, 2)), self.labels.index(self.rows[index]["label"])
+        return self.transform(frames.permute(0, 3, 1, 2)), self.labels.index(
+            self.rows[index]["label"]
+        )

@@ -3,15 +3,13 @@
 import base64
 import io
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
 
-from zoo import registry
 from zoo.checking import findings
 from zoo.checking.findings import Findings
-from zoo.data.batches import distinct, sampled
 from zoo.data.clips import SPLITS, Clip
 from zoo.data.preparation import Prepared, try_clips
 from zoo.data.recording import Producers
@@ -100,28 +98,14 @@ def _summary(clips: Sequence[Clip]) -> str:
 
 def _previews(prepared: Sequence[Prepared], recipes: Sequence[Recipe]) -> list[dict[str, Any]]:
     by_id = {each.clip.id: each for each in prepared}
-    previews: list[dict[str, Any]] = []
-    for chosen in map(by_id.__getitem__, shuffled(by_id)[:_PREVIEWS]):
-        pictures = []
-        for recipe in recipes:
-            for name, spec in recipe.streams.items():
-                view = registry.build("view", spec.view).eval()
-                feeds = {name: view.feeds}
-                tracks = {feed: load_track(chosen.tracks[feed]) for feed in distinct(feeds)}
-                batch = sampled(
-                    feeds,
-                    [tracks],
-                    replace(
-                        recipe,
-                        sampling=replace(
-                            recipe.sampling, frames=spec.frames or recipe.sampling.frames
-                        ),
-                    ),
-                )
-                file = io.BytesIO()
-                picture_of(view, view(batch.inputs[name], batch.mask, batch.mirror)[0][0]).save(
-                    file, "JPEG", quality=88
-                )
-                pictures.append((spec.view["name"], base64.b64encode(file.getvalue()).decode()))
-        previews.append({"clip": chosen.clip, "pictures": pictures})
-    return previews
+    chosen = [by_id[each] for each in shuffled(by_id)[:_PREVIEWS]]
+    return [{"clip": each.clip, "pictures": list(_pictures(each, recipes))} for each in chosen]
+
+
+def _pictures(prepared: Prepared, recipes: Sequence[Recipe]) -> Iterator[tuple[str, str]]:
+    for recipe in recipes:
+        for name, spec in recipe.streams.items():
+            file = io.BytesIO()
+            picture = picture_of(recipe, name, lambda feed: load_track(prepared.tracks[feed]))
+            picture.save(file, "JPEG", quality=88)
+            yield spec.view["name"], base64.b64encode(file.getvalue()).decode()

@@ -10,10 +10,10 @@ from zoo.masks import each_frame, masked_mean
 from zoo.models.backbones import Signal
 
 
-class Change(nn.Module):
-    """Subtracts the clip's mean map, which is mostly the signer's looks and the background.
+class Grid(nn.Module):
+    """Reduces maps to `channels` on a coarse `grid`, since where a hand is matters.
 
-    What remains is reduced to `channels` on a coarse `grid`, since where a hand is matters.
+    `subtract` first removes the clip's mean map: mostly the signer's looks and the background.
     """
 
     def __init__(

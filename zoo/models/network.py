@@ -5,8 +5,10 @@ from collections.abc import Callable, Mapping
 import torch
 from torch import Tensor, nn
 
+from zoo import registry
 from zoo.data.batches import Batch, Feeds
 from zoo.data.feeds import Feed
+from zoo.errors import ZooError
 from zoo.masks import aligned, stretched
 from zoo.models.calibration import Calibration
 from zoo.models.dense import dense
@@ -45,18 +47,28 @@ class Network(nn.Module):
             {name: Stream(spec, pretrained) for name, spec in recipe.streams.items()}
         )
         self.blend_to = recipe.sampling.max_frames if recipe.sampling.blend else None
-        widths, head = [stream.width for stream in self.streams.values()], recipe.head
-        self.fusion = built("fusion", recipe.fusion, widths)
-        self.level = getattr(self.fusion, "level", "frames")
-        self.heads = nn.ModuleList(built("head", head, w) for w in widths if self.level == "heads")
-        if self.heads:
+        widths = [stream.width for stream in self.streams.values()]
+        heads = [spec.head or recipe.head for spec in recipe.streams.values()]
+        self.level = getattr(
+            registry.find("fusion", recipe.fusion["name"]).builder, "level", "frames"
+        )
+        if (
+            self.level == "frames"
+            and len(heads) > 1
+            and any(s.head for s in recipe.streams.values())
+        ):
+            raise ZooError("streams fused frame by frame share one head; set it with head=NAME")
+        self.heads = nn.ModuleList()
+        if self.level == "heads":
+            self.heads += [built("head", *pair) for pair in zip(heads, widths, strict=True)]
             widths = [tried(h, *blank(w)).shape[1] for h, w in zip(self.heads, widths, strict=True)]
-            self.fusion, head = built("fusion", recipe.fusion, widths), {"name": "pool"}
-        self._widths = widths
+            heads = [{"name": "pool"}]  # of the one step that is left
+        self.fusion, self._widths = built("fusion", recipe.fusion, widths), widths
         if self.level != "scores":
             widths = [tried(self.fusion, [blank(w)[0] for w in widths], blank(0)[1]).shape[2]]
         self.readouts = nn.ModuleList(
-            Readout(recipe, built("head", head, width), width, classes) for width in widths
+            Readout(recipe, built("head", head, width), width, classes)
+            for head, width in zip(heads, widths, strict=False)
         )
         self.objective = built("objective", recipe.objective)
         self.calibration = Calibration(len(self.readouts))

@@ -47,6 +47,10 @@ def overridden(tree: Tree, overrides: Sequence[str]) -> Tree:
             continue
         if path[0] == "train" and stages:
             tree = {**tree, "stages": [merged(stage, _nested(path, value)) for stage in stages]}
+        if path in (["head"], ["head", "name"]):
+            tree = merged(
+                tree, {"streams": {name: {"head": None} for name in tree.get("streams") or {}}}
+            )
         every_stream = path[:2] == ["streams", "*"]
         for name in list(tree.get("streams") or {}) if every_stream else [None]:
             target = [path[0], name, *path[2:]] if name else path

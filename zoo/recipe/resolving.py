@@ -89,6 +89,8 @@ def _stream(node: Any, where: str, problems: list[str]) -> Stream | None:
         return None
     roles = ["view", "backbone"] + ["neck"] * (values["neck"] is not None)
     values |= {role: _part(role, values[role], f"{where}.{role}", problems) for role in roles}
+    if values["head"] is not None:
+        values["head"] = _part("head", values["head"], f"{where}.head", problems)
     if values["view"]:
         kind = registry.find("view", values["view"]["name"]).kinds[0]
         for role in roles[1:]:

@@ -15,6 +15,8 @@ class Stream:
     view: Part
     backbone: Part
     neck: Part | None = None
+    head: Part | None = None
+    """In place of the recipe's, where fusion gives each stream its own."""
     frames: Count | None = None
     """Takes the shared sampling at its own rate, as a costly stream beside a cheap one may."""
 

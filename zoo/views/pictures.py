@@ -1,10 +1,18 @@
 """What a view gives, as a picture for people."""
 
+from collections.abc import Callable
+
 import torch
 from PIL import Image, ImageDraw
 from torch import Tensor
 
+from zoo import registry
+from zoo.data.batches import collate
+from zoo.data.feeds import Feed
+from zoo.data.sampling import draw
+from zoo.data.track import Track
 from zoo.pose.skeleton import edges
+from zoo.recipe import Recipe
 from zoo.views import View
 from zoo.views.canvas import in_pixels
 
@@ -13,8 +21,14 @@ _MOST_FRAMES = 8
 _INK = {"left": (255, 120, 90), "right": (90, 200, 255)}
 
 
-def picture_of(view: View, x: Tensor) -> Image.Image:
-    """One clip's `(T, …)` output as a strip of some of its frames."""
+def picture_of(recipe: Recipe, stream: str, track_of: Callable[[Feed], Track]) -> Image.Image:
+    """What that stream's backbone gets from one clip, as a strip of some of its frames."""
+    spec = recipe.streams[stream]
+    view: View = registry.build("view", spec.view).eval()
+    tracks = {feed: track_of(feed) for feed in view.feeds.values()}
+    drawn = draw(recipe.sampling, next(iter(tracks.values())), None).at(spec.frames)
+    batch = collate({stream: view.feeds}, [tracks], [drawn], {})
+    x = view(batch.inputs[stream], batch.mask, batch.mirror)[0][0]
     if x.ndim == 4 and len(x) == 1 and x.shape[1] > 3:
         x = view.as_colour_images(x[0])
     frames = x[torch.linspace(0, len(x) - 1, min(len(x), _MOST_FRAMES)).round().long()]

@@ -1,0 +1,45 @@
+"""Draw each view of one generated clip, for docs/papers.md."""
+
+import tempfile
+from pathlib import Path
+
+from zoo.data.recording import Producers, Recording
+from zoo.data.source import read_clips
+from zoo.recipe import load_recipe
+from zoo.synthetic import generate
+from zoo.views.pictures import picture_of
+
+OUT = Path(__file__).parents[1] / "docs" / "images"
+OWN_CAMERA = ["streams.depth.view.camera=auto"]
+VIEWS = {
+    "frames": ("autsl/cnn_lstm_rgbd", "rgb", []),
+    "depth": ("autsl/cnn_lstm_rgbd", "depth", []),
+    "potion": ("taf/potion", "pose", []),
+    "hue": ("taf/hue", "pose", []),
+    "keyframe": (
+        "taf/keyframe",
+        "pose",
+        ["streams.pose.view.keyframes=speed", "streams.pose.view.count=2"],
+    ),
+    "clouds": ("pointnet/frame", "depth", OWN_CAMERA),
+    "gesture_map": (
+        "pointnet/gesture_map",
+        "depth",
+        [*OWN_CAMERA, "streams.depth.view.spacing=1", "sampling.max_frames=12"],
+    ),
+    "stmap": ("stmap/normalised", "pose", []),
+    "keypoints": ("ogru/keypoints", "pose", []),
+    "limb_map": ("ogru/limb_map", "pose", []),
+    "paf": ("ogru/paf", "pose", []),
+}
+
+if __name__ == "__main__":
+    OUT.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as folder:
+        clip = read_clips(generate(folder, signs=2, signers=1, takes=1, size=(256, 192)), {})[1]
+        recording = Recording(clip, Producers({}))
+        for name, (recipe, stream, overrides) in VIEWS.items():
+            picture = picture_of(
+                load_recipe(recipe, overrides), stream, lambda f: f.make(recording)
+            )
+            picture.save(OUT / f"{name}.png", optimize=True)
