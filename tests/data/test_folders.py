@@ -34,6 +34,12 @@ def test_split_folders_are_recognised(tmp_path):
     assert {clip.id[-5]: clip.split for clip in clips} == {"1": "train", "2": "val", "3": "test"}
 
 
+def test_a_sign_may_be_called_train_and_a_stray_clip_is_mentioned(tmp_path, caplog):
+    clips = clips_in(tmp_path, "train/1.mp4", "bus/1.mp4", "stray.mp4")
+    assert [(clip.label, clip.split) for clip in clips] == [("bus", None), ("train", None)]
+    assert "stray.mp4 is left out" in caplog.text
+
+
 def test_a_pattern_describes_any_tree(tmp_path):
     (clip,) = clips_in(tmp_path, "p7/thank you_03.mp4", pattern="{signer}/{label}_*")
     assert (clip.signer, clip.label) == ("p7", "thank you")

@@ -23,7 +23,7 @@ def test_the_file_describes_itself_and_keeps_paths_and_signers_private(pose_run,
     description = json.loads(text)
     assert (description["format"], description["labels"]) == (1, ["circle", "open", "wave"])
     assert description["preprocessing"]["width"] == 64
-    assert description["provenance"]["metrics"] == pose_run.metrics
+    assert description["provenance"]["metrics"]["test"] == pose_run.metrics["test"]
     assert str(table.parent) not in text
     assert "signer1" not in text
 

@@ -208,6 +208,21 @@ def test_one_clip_a_sign_trains_without_validation(rows, tmp_path):
     assert len(zoo.load(run).predict(rows[0]["pose"])) == 3
 
 
+@pytest.mark.parametrize(
+    "argument",
+    [
+        *("max_steps=3", "fast_dev_run=true", "limit_val_batches=0", "check_val_every_n_epoch=2"),
+        *("gradient_clip_val=1", "accumulate_grad_batches=2", "enable_checkpointing=false"),
+        *("logger=true", "precision=32", "num_sanity_val_steps=1", "limit_test_batches=0.5"),
+    ],
+)
+def test_trainer_arguments_still_give_whole_results(argument, table, tmp_path):
+    run = zoo.train(
+        "ogru/gru", table, tmp_path, [*QUICK, "train.batch_size=3", f"trainer.{argument}"]
+    )
+    assert (run.metrics["val"]["clips"], run.metrics["test"]["clips"]) == (6, 6)
+
+
 def test_divergence_is_an_error_and_not_a_result(table, tmp_path):
     with pytest.raises(zoo.ZooError, match=r"lower train\.lr"):
         zoo.train("demo/pose", table, tmp_path, [*QUICK, "train.epochs=9", "train.lr=1e9"])

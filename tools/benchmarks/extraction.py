@@ -43,9 +43,9 @@ class Extraction:
             ours = np.load(row["pose"])["points"]
             with np.load(scratch.parent / f"{self}-{number}.npz") as plain:
                 every = len(plain["points"]) // len(ours)
-                theirs = to_skeleton(plain["points"][::every], LAYOUTS["mediapipe"], plain["size"])[
-                    : len(ours), :67
-                ]
+                theirs = to_skeleton(
+                    plain["points"][::every], LAYOUTS["mediapipe"], tuple(plain["size"])
+                )[: len(ours), :67]
             hands = [
                 normalised(torch.from_numpy(pose)[None])[0, :, 25:].numpy()
                 for pose in (theirs, ours)

@@ -73,7 +73,9 @@ def compare(
     if wandb:
         check_wandb()
     clips, skipped = usable_clips(data, list(rows.values()), options)
-    plan = Plan(Path(out).expanduser(), rows, make_folds(clips, folds), seeds, wandb)
+    plan = Plan(
+        Path(out).expanduser(), rows, make_folds(clips, folds), seeds, [*notes, *skipped], wandb
+    )
     examples, contents = _prepare(plan)
     identity = {
         "recipes": {name: essence(recipe) for name, recipe in rows.items()},
@@ -83,7 +85,7 @@ def compare(
     claim(plan.folder, "comparison", FORMAT, identity)
     with exclusively(plan.folder):
         _launch(plan, jobs, slurm)
-        return _summarise(plan, examples, [*notes, *skipped])
+        return _summarise(plan, examples)
 
 
 def _prepare(plan: Plan) -> tuple[dict[str, Batch], str]:
@@ -122,7 +124,7 @@ def _launch(plan: Plan, at_once: int | None, slurm: Slurm | None) -> None:
             run_locally(plan, pending, at_once, finished)
 
 
-def _summarise(plan: Plan, examples: dict[str, Batch], notes: list[str]) -> Comparison:
+def _summarise(plan: Plan, examples: dict[str, Batch]) -> Comparison:
     columns = _RUN_COLUMNS + _RUN_COLUMNS_AFTER
     write_csv(plan.folder / "runs.csv", (_run_row(plan, job) for job in plan.jobs), columns)
     failures = {
@@ -131,7 +133,7 @@ def _summarise(plan: Plan, examples: dict[str, Batch], notes: list[str]) -> Comp
         if not Run(job.folder).finished
     }
     results = collect(plan)
-    notes += dict.fromkeys(n for each in results for run in each.metrics for n in run["notes"])
+    notes = list(dict.fromkeys(n for each in results for run in each.metrics for n in run["notes"]))
     notes += [f"{title} failed: {reason}" for title, reason in failures.items()]
     if unranked := [name for name in plan.rows if name not in {each.name for each in results}]:
         notes.append(f"Not ranked, for lack of a result on every test clip: {', '.join(unranked)}.")

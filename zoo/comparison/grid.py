@@ -59,7 +59,9 @@ class Plan:
     rows: dict[str, Recipe]
     folds: dict[str, list[Clip]]
     seeds: int
-    wandb: str | None = None
+    notes: list[str]
+    """For every run's results."""
+    wandb: str | None
 
     @property
     def jobs(self) -> list[Job]:
@@ -81,6 +83,7 @@ class Plan:
             "clips": [asdict(clip) | {"files": _plain_files(clip)} for clip in clips],
             "folds": {name: [clip.split for clip in fold] for name, fold in self.folds.items()},
             "seeds": self.seeds,
+            "notes": self.notes,
             "wandb": self.wandb,
         }
         path = self.folder.absolute() / "launch" / "plan.json"
@@ -96,7 +99,7 @@ class Plan:
             for name, splits in tree["folds"].items()
         }
         rows = {name: resolve(recipe, name) for name, recipe in tree["rows"].items()}
-        return cls(path.parents[1], rows, folds, tree["seeds"], tree["wandb"])
+        return cls(path.parents[1], rows, folds, tree["seeds"], tree["notes"], tree["wandb"])
 
 
 def _plain_files(clip: Clip) -> dict[str, Any]:

@@ -27,7 +27,8 @@ def carry_out(plan: Plan, job: Job) -> bool:
     """A failure is written down and not raised, so that the other runs go on."""
     tracking = Tracking(plan.wandb, group=plan.folder.resolve().name) if plan.wandb else None
     try:
-        run_recipe(plan.recipe(job), plan.folds[job.fold], job.folder, job.title, tracking)
+        clips = plan.folds[job.fold]
+        run_recipe(plan.recipe(job), clips, job.folder, job.title, tracking, plan.notes)
     except Exception as error:
         details = "" if isinstance(error, ZooError) else traceback.format_exc()
         write(failure_file(plan, job), f"{error or type(error).__name__}\n\n{details}")

@@ -1,5 +1,6 @@
 """A clip table from a tree of folders."""
 
+import logging
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,6 +10,8 @@ from zoo.data.clips import Clip, split_named, tidy
 from zoo.data.modality import SUFFIXES, TAG, VIDEO_SUFFIXES, WORDS, members, modality_of
 from zoo.errors import ZooError, unknown
 from zoo.files import visible_children
+
+log = logging.getLogger(__name__)
 
 _FIELDS = ("label", "signer", "split", "modality")
 _EXAMPLE = "--pattern '{signer}/{label}/*'"
@@ -38,7 +41,8 @@ def read_folder(root: Path, pattern: str | None = None) -> list[Clip]:
 
 def _usual_pattern(root: Path) -> str:
     folders = [child for child in visible_children(root) if child.is_dir()]
-    has_splits = folders and all(split_named(folder.name) for folder in folders)
+    # Most, and not any: TRAIN and TEST are signs too.
+    has_splits = 2 * sum(bool(split_named(folder.name)) for folder in folders) > len(folders)
     return "{split}/{label}/*" if has_splits else "{label}/*"
 
 
@@ -67,6 +71,8 @@ def _matches(
         if levels[1:]:
             if is_folder:
                 yield from _matches(path, levels[1:], found)
+            elif path.suffix.lower() in VIDEO_SUFFIXES | {".npy", ".npz", ".pose"}:
+                log.warning(f"{path} is left out, since it is not in a sign's folder.")
         elif is_folder or path.suffix.lower() in SUFFIXES:
             yield path, found
 

@@ -171,5 +171,7 @@ class Recording:
                 raise BadClip("the folder has no frames")
         except FileNotFoundError as error:
             raise BadClip(f"{name}: no such file") from error
+        except PermissionError as error:
+            raise BadClip(f"{error.filename}: permission denied") from error
         except BadClip as error:
             raise BadClip(f"{name}: {error}") from error

@@ -4,13 +4,15 @@ import logging
 import math
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import groupby, product
 from pathlib import Path
 
 import numpy as np
 import torch
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from zoo.data.batches import collate
 from zoo.data.feeds import Stored
@@ -98,19 +100,23 @@ class FeatureCache:
             for clip in clips
         ]
         self.folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.folder / "lock"), evaluating(self.stream):
-            (self.folder / "used").touch()
-            missing = [pair for pair in zip(clips, paths, strict=True) if not pair[1].exists()]
-            if not missing:
-                return paths
-            self.stream.to(device)
-            with counting("Caching frozen features", len(missing)) as advance:
-                for done, (clip, path) in enumerate(missing):
-                    track = self._features(clip, device)
-                    if not done and not self._room_for(track, [clip for clip, _ in missing]):
-                        return None
-                    save_track(path, track)
-                    advance()
+        (self.folder / "used").touch()
+        missing = {path: clip for clip, path in zip(clips, paths, strict=True) if not path.exists()}
+        if not missing:
+            return paths
+        with (
+            evaluating(self.stream.to(device)),
+            counting("Caching features", len(missing)) as advance,
+        ):
+            if not self._room_for(list(missing.values()), device):
+                return None
+            # Processes that want the same features share the work: each skips what another has
+            # locked, and waits for it only at the end.
+            for patient, (first, group) in product((False, True), _by_initial(missing)):
+                with suppress(Timeout), FileLock(self.folder / f".{first}.lock", blocking=patient):
+                    for path in (path for path in group if not path.exists()):
+                        save_track(path, self._features(missing[path], device))
+                        advance()
         return paths
 
     def _grid(self, source: Track) -> int:
@@ -133,7 +139,8 @@ class FeatureCache:
         stored = features.transpose(0, 1).to(self.dtype).clamp(-limit, limit)
         return Track.evenly(stored.cpu().numpy(), source.duration)
 
-    def _room_for(self, example: Track, clips: Sequence[Prepared]) -> bool:
+    def _room_for(self, clips: Sequence[Prepared], device: torch.device) -> bool:
+        example = self._features(clips[0], device)
         feed = next(iter(self.stream.view.feeds.values()))
         some = clips[:: math.ceil(len(clips) / _CLIPS_TO_ESTIMATE_FROM)]
         frames = np.mean([self._grid(load_track(clip.tracks[feed])) for clip in some]) * len(clips)
@@ -145,6 +152,10 @@ class FeatureCache:
             f"under {self.folder.parent} does not allow; they are recomputed each epoch."
         )
         return False
+
+
+def _by_initial(paths: Iterable[Path]) -> list[tuple[str, list[Path]]]:
+    return [(first, list(group)) for first, group in groupby(sorted(paths), lambda p: p.name[:2])]
 
 
 def _make_room(root: Path, needed: float, budget: float) -> bool:

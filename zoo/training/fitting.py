@@ -29,7 +29,9 @@ def fit(
     latest, finished = scratch / "latest.safetensors", scratch / "finished.safetensors"
     best = KeepBest()
     validating = bool(data.clips["val"])
-    callbacks = [history, ShowProgress(title), SaveForResuming(latest)]
+    callbacks = [history, ShowProgress(title)]
+    if recipe.trainer.get("enable_checkpointing", True):
+        callbacks.append(SaveForResuming(latest))
     if validating and recipe.train.keep == "best":
         callbacks.append(best)
     trainer = make_trainer(

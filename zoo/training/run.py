@@ -166,7 +166,9 @@ def _write_results(
     tracker: Tracker | None,
 ) -> None:
     clips = {split: len(data.clips[split]) for split in SPLITS}
-    module.card.provenance |= {"clips": clips, "metrics": metrics}
+    # Without the notes, which can name clips: a model file is made to be shared.
+    figures = {name: value for name, value in metrics.items() if name != "notes"}
+    module.card.provenance |= {"clips": clips, "metrics": figures}
     module.save(folder / FILE_NAME)
     rows = []
     if "test" in metrics:

@@ -73,9 +73,8 @@ def usable_clips(
     # Split first, so that a broken file does not move other clips between the splits.
     clips = with_splits(clips)
     for stage in (stage for recipe in recipes for stage in stages_of(recipe)):
-        problems |= try_clips(clips, feeds_of(stage), Producers(stage.producers, producer_weights))[
-            1
-        ]
+        producers = Producers(stage.producers, producer_weights)
+        problems |= try_clips(clips, feeds_of(stage), producers)[1]
     return [clip for clip in clips if clip.id not in problems], warn_skipped(problems, len(clips))
 
 
@@ -107,7 +106,8 @@ def assemble(
         labels,
         preprocessing=habits_of(of_split(kept, "train"))
         | {"derived": {modality: each.key for modality, each in producers.used.items()}},
-        provenance={name: version(name) for name in ("signzoo", "torch", "timm")},
+        provenance={name: version(name) for name in ("signzoo", "torch", "timm")}
+        | {"caveats": caveats(kept)},
         producer_weights={m: p.weights for m, p in producers.used.items() if hasattr(p, "weights")},
         seen=marks(c for each in prepared if each.clip.split == "train" for c in each.contents),
     )
@@ -117,10 +117,11 @@ def assemble(
 
 def _without_copies(clips: Sequence[Prepared]) -> tuple[list[Prepared], list[str]]:
     """Keep a recording only in the last split that has it, so that test clips never train."""
-    rank = {split: place for place, split in enumerate(SPLITS)}
-    last: dict[tuple[str, ...], int] = defaultdict(int)
+    rank: dict[str | None, int] = {split: place for place, split in enumerate(SPLITS)}
+    last: dict[str, int] = defaultdict(int)
     for each in clips:
-        last[each.contents] = max(last[each.contents], rank[each.clip.split or ""])
-    kept = [each for each in clips if rank[each.clip.split or ""] == last[each.contents]]
+        for content in each.contents:
+            last[content] = max(last[content], rank[each.clip.split])
+    kept = [p for p in clips if all(last[content] == rank[p.clip.split] for content in p.contents)]
     ids = {each.clip.id for each in kept}
     return kept, [each.clip.id for each in clips if each.clip.id not in ids]

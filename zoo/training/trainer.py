@@ -17,6 +17,7 @@ from zoo.hardware import best_device, fast_precision
 from zoo.training.checkpoints import SafeCheckpoints
 
 _OBJECT_ARGUMENTS = ("callbacks", "plugins")
+_PRECISIONS = ("32-true", "bf16-mixed", "16-mixed")  # views need fp32 input and weights
 
 
 def make_trainer(arguments: Mapping[str, Any], **defaults: Any) -> Trainer:
@@ -42,9 +43,12 @@ def make_trainer(arguments: Mapping[str, Any], **defaults: Any) -> Trainer:
         "plugins": [SafeCheckpoints(), *cluster],
     }
     try:
-        return Trainer(**settings | defaults | dict(arguments))
+        trainer = Trainer(**settings | defaults | dict(arguments))
     except (MisconfigurationException, ValueError, TypeError) as error:
         raise ZooError(f"the trainer settings {dict(arguments)} cannot be used: {error}") from error
+    if trainer.precision not in _PRECISIONS:
+        raise ZooError(f"trainer.precision: {unknown('precision', trainer.precision, _PRECISIONS)}")
+    return trainer
 
 
 @contextmanager
