@@ -48,7 +48,7 @@ BUILT_IN: dict[str, list[tuple[str, str, str, str]]] = {
          "A GRU without a reset gate, and with a sigmoid candidate"),
     ],
     "producer": [
-        ("mediapipe", "data.producers.pose:MediaPipe", "pose", "Body, hands and face from video"),
+        ("mediapipe", "data.producers.pose:MediaPipe", "pose", "Body and hands from video"),
         ("depth_anything", "data.producers.depth:DepthAnything", "depth",
          "Relative depth from video"),
         ("segmenter", "data.producers.hands:Hands", "hands", "Left and right hand masks"),

@@ -120,6 +120,7 @@ def test_fast_video_is_thinned_and_keeps_its_shape(tmp_path):
     write_video(tmp_path / "fast.mp4", numbered(60), fps=60)
     clip = recording(rgb=tmp_path / "fast.mp4")
     assert numbers_in(clip.rgb().values) == list(range(0, 60, 2))
+    assert numbers_in(clip.rgb(fps=20).values) == list(range(0, 60, 3))
     assert clip.rgb(longest=80).values.shape == (30, 48, 80, 3)
 
 

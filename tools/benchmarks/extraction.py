@@ -42,7 +42,7 @@ class Extraction:
         for number, row in enumerate(some_rows(scratch / "out" / "clips.csv", len(rows), ["pose"])):
             ours = np.load(row["pose"])["points"]
             with np.load(scratch.parent / f"{self}-{number}.npz") as plain:
-                every = len(plain["points"]) // len(ours)
+                every = round(len(plain["points"]) / len(ours))
                 theirs = to_skeleton(
                     plain["points"][::every], LAYOUTS["mediapipe"], tuple(plain["size"])
                 )[: len(ours), :67]

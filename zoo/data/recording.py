@@ -16,7 +16,7 @@ from zoo.data.readers import images
 from zoo.data.readers.keypoints import read_keypoints
 from zoo.data.readers.video import probe, read_video
 from zoo.data.store import Store, content_digest, digest, lasting_digest, load_track
-from zoo.data.track import ASSUMED_FPS, Array, Span, Times, Track, scaled
+from zoo.data.track import ASSUMED_FPS, MAX_FPS, Array, Span, Times, Track, scaled
 from zoo.errors import BadClip
 from zoo.pose.layouts import layout_of, to_skeleton
 
@@ -58,13 +58,15 @@ class Recording:
         self._digests: dict[str, str] = {}
         self._derived: dict[str, Track] = {}
 
-    def rgb(self, longest: int | None = None, shortest: int | None = None) -> Track:
+    def rgb(
+        self, longest: int | None = None, shortest: int | None = None, fps: float = MAX_FPS
+    ) -> Track:
         """`(n, H, W, 3)` uint8, scaled to give one side that length."""
-        return self._pictures("rgb", longest, shortest)
+        return self._pictures("rgb", longest, shortest, fps)
 
     def depth(self) -> Track:
         """`(n, H, W)` in the file's own units, with 0 for no reading."""
-        return self._produced("depth") or self._pictures("depth", None, None)
+        return self._produced("depth") or self._pictures("depth", None, None, MAX_FPS)
 
     def pose(self) -> Track:
         """`(n, joints, 4)` on the common skeleton."""
@@ -122,15 +124,17 @@ class Recording:
             )
         return self._derived.get(modality)
 
-    def _pictures(self, modality: str, longest: int | None, shortest: int | None) -> Track:
+    def _pictures(
+        self, modality: str, longest: int | None, shortest: int | None, most_fps: float
+    ) -> Track:
         size = scaled(*self.size(modality), longest, shortest)
         depth = modality == "depth"
         with self._reading(modality) as files:
             if files[0].suffix.lower() in images.SUFFIXES:
-                span, kept, times = self._timeline(len(files), self.clip.fps)
+                span, kept, times = self._timeline(len(files), self.clip.fps, most_fps)
                 return span.track(images.read_images([files[i] for i in kept], size, depth), times)
             video = probe(files[0])
-            span = Span.within(video.duration, self.clip.start, self.clip.end)
+            span = Span.within(video.duration, self.clip.start, self.clip.end, most_fps)
             return read_video(video, span, size, depth)
 
     @cached_property
@@ -140,16 +144,18 @@ class Recording:
         size = size or (self.size("rgb") if "rgb" in clip.files else None)
         with self._reading("pose") as files:
             read = read_keypoints(files)
-            span, kept, times = self._timeline(len(read.points), read.fps or clip.fps)
+            span, kept, times = self._timeline(len(read.points), read.fps or clip.fps, MAX_FPS)
             layout = layout_of(read.points, read.layout or clip.layout, clip.usual_layout)
             return span.track(to_skeleton(read.points[kept], layout, read.size or size), times)
 
-    def _timeline(self, count: int, fps: float | None) -> tuple[Span, Array, Times]:
+    def _timeline(
+        self, count: int, fps: float | None, most_fps: float
+    ) -> tuple[Span, Array, Times]:
         clip = self.clip
         if fps is None and (clip.start or clip.end):
             raise BadClip("cutting it by start and end needs its frame rate; add an fps column")
         times = np.arange(count) / (fps or ASSUMED_FPS)
-        span = Span.within(count / (fps or ASSUMED_FPS), clip.start, clip.end)
+        span = Span.within(count / (fps or ASSUMED_FPS), clip.start, clip.end, most_fps)
         kept = span.kept(times)
         return span, kept, times[kept]
 

@@ -52,10 +52,11 @@ class Span:
 
     start: float
     end: float
+    fps: float = MAX_FPS
 
     @classmethod
-    def within(cls, duration: float, start: float | None, end: float | None) -> "Span":
-        span = cls(start or 0.0, duration if end is None else min(end, duration))
+    def within(cls, duration: float, start: float | None, end: float | None, fps: float) -> "Span":
+        span = cls(start or 0.0, duration if end is None else min(end, duration), fps)
         if span.start >= span.end - TICK:
             raise BadClip(f"the clip starts at {span.start:g} s, but the file has {duration:g} s")
         if span.seconds > MAX_SECONDS + TICK:
@@ -70,12 +71,12 @@ class Span:
         return self.end - self.start
 
     def kept(self, times: Times) -> NDArray[np.intp]:
-        """Which of these frames belong to the clip, thinned to `MAX_FPS`."""
+        """Which of these frames belong to the clip, thinned to `fps`."""
         inside = np.flatnonzero((times >= self.start - TICK) & (times < self.end - TICK))
         if not len(inside):
             return np.searchsorted(times[1:], [self.start], side="right")
-        slots = np.floor((times[inside] - times[inside[0]] + TICK) * MAX_FPS)
-        if len(inside) <= 1.1 * MAX_FPS * self.seconds + 1:
+        slots = np.floor((times[inside] - times[inside[0]] + TICK) * self.fps)
+        if len(inside) <= 1.1 * self.fps * self.seconds + 1:
             return inside  # a phone's uneven 30 frames a second needs no thinning
         return inside[np.unique(slots, return_index=True)[1]]
 

@@ -21,6 +21,7 @@ from zoo.errors import BadClip, ZooError
 # The parts of the `mediapipe_holistic` layout, with their numbers of points.
 _PARTS = {"pose": 33, "face": 468, "left_hand": 21, "right_hand": 21}
 _SHAPE = (sum(_PARTS.values()), 2)
+_PIPE_BYTES = 2**20
 _READY = b"ready\n"
 # A proxy with no such scheme makes the uploader give up before it opens a connection.
 OFFLINE = {"https_proxy": "none://none", "no_proxy": "", "NO_PROXY": ""}
@@ -29,8 +30,8 @@ OFFLINE = {"https_proxy": "none://none", "no_proxy": "", "NO_PROXY": ""}
 class Trackers:
     """Starts a process for each thread that calls at the same time, and reuses them."""
 
-    def __init__(self, model: Path) -> None:
-        self.model, self._idle = model, SimpleQueue[Any]()
+    def __init__(self, model: Path, face: bool) -> None:
+        self.model, self.face, self._idle = model, face, SimpleQueue[Any]()
 
     def track(self, frames: NDArray[np.uint8], seconds: NDArray[np.float64]) -> NDArray[np.float32]:
         """`(n, 543, 2)` as fractions of the frame, NaN where nothing was found."""
@@ -50,10 +51,11 @@ class Trackers:
 
     def _start(self) -> Any:
         process: Any = subprocess.Popen(
-            [sys.executable, "-m", __name__, str(self.model)],
+            [sys.executable, "-m", __name__, str(self.model), "face" * self.face],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
+            pipesize=_PIPE_BYTES,
             env=os.environ | OFFLINE,
         )
         weakref.finalize(self, _end, process)
@@ -71,20 +73,23 @@ def _end(process: Any) -> None:
         process.kill()
 
 
-def _landmarker(model: str) -> Any:
+def _landmarker(model: str, face: bool) -> Any:
     from mediapipe.tasks.python import BaseOptions, vision
 
     options = vision.HolisticLandmarkerOptions(BaseOptions(model), vision.RunningMode.VIDEO)
+    if not face:
+        options.min_face_detection_confidence = 1.0  # never met, so the mesh is never computed
     return vision.HolisticLandmarker.create_from_options(options)
 
 
-def _track_clip(model: str, shape: NDArray[np.int64], requests: BinaryIO) -> NDArray[np.float32]:
+def _track_clip(
+    landmarker: Any, shape: NDArray[np.int64], requests: BinaryIO
+) -> NDArray[np.float32]:
     from mediapipe import Image, ImageFormat
 
     seconds = np.frombuffer(requests.read(8 * shape[0]), np.float64)
     points = np.full((shape[0], *_SHAPE), np.nan, np.float32)
-    # A new landmarker for each clip, or it would look for the signer where the last one stood.
-    with _landmarker(model) as landmarker:
+    with landmarker:
         for index, row in enumerate(points):
             frame = np.frombuffer(requests.read(shape[1:].prod()), np.uint8).reshape(shape[1:])
             stamp = round(1000 * seconds[index]) + index  # it refuses two equal time stamps
@@ -97,20 +102,22 @@ def _track_clip(model: str, shape: NDArray[np.int64], requests: BinaryIO) -> NDA
     return points
 
 
-def _serve(model: str, requests: BinaryIO, answers: BinaryIO) -> None:
+def _serve(model: str, face: bool, requests: BinaryIO, answers: BinaryIO) -> None:
     try:
-        _landmarker(model).close()
+        landmarker = _landmarker(model, face)
     except Exception as error:  # its loader raises OSError, ValueError and RuntimeError alike
         answers.write(" ".join(str(error).split()).encode() + b"\n")
         return
     answers.write(_READY)
     answers.flush()
     while header := requests.read(4 * 8):
-        answers.write(_track_clip(model, np.frombuffer(header, np.int64), requests).tobytes())
+        answers.write(_track_clip(landmarker, np.frombuffer(header, np.int64), requests).tobytes())
         answers.flush()
+        # A new one for each clip, or it would look for the signer where the last one stood.
+        landmarker = _landmarker(model, face)
 
 
 if __name__ == "__main__":
     with os.fdopen(os.dup(1), "wb") as private:
         os.dup2(2, 1)  # whatever the library prints must not pass for an answer
-        _serve(sys.argv[1], sys.stdin.buffer, private)
+        _serve(sys.argv[1], bool(sys.argv[2]), sys.stdin.buffer, private)

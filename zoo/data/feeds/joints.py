@@ -8,6 +8,7 @@ from zoo.data.feeds import Feed
 from zoo.data.recording import Recording
 from zoo.data.sampling import Draw
 from zoo.data.track import Array, Track
+from zoo.errors import BadClip
 from zoo.pose.skeleton import JOINTS, WITHOUT_FACE
 
 
@@ -21,6 +22,12 @@ class Joints(Feed):
 
     def make(self, recording: Recording) -> Track:
         pose = recording.pose()
+        body, face = np.split(np.isnan(pose.values), [WITHOUT_FACE], 1)
+        if self.face and face.all() and not body.all():
+            raise BadClip(
+                f"{recording.clip.id}: its pose has no face; to find one in video, "
+                "set 'producers.pose={name: mediapipe, face: true}'"
+            )
         return pose.holding(pose.values[:, : len(self.blank())])
 
     def blank(self) -> Array:

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from urllib.request import urlopen
 
-from zoo.bounds import Pixels
+from zoo.bounds import Pixels, Positive
 from zoo.data.recording import Recording
 from zoo.data.store import content_digest
 from zoo.data.track import Track
@@ -27,18 +27,18 @@ MODEL_URL = (
 
 
 class MediaPipe:
-    """Tracks frames that are scaled down, while they are decoded, to at most `longest` pixels."""
+    """Tracks at most `fps` frames a second, scaled to at most `longest` pixels as they decode."""
 
-    def __init__(self, longest: Pixels = 960) -> None:
+    def __init__(self, longest: Pixels = 960, fps: Positive = 20.0, face: bool = False) -> None:
         if find_spec("mediapipe") is None:
             raise missing_extra("pose", "Finding the pose in a video")
         model = pose_model()
-        self.longest, self._trackers = longest, Trackers(model)
-        self.key = f"mediapipe {longest} {content_digest(model)}"
+        self.longest, self.fps, self._trackers = longest, fps, Trackers(model, face)
+        self.key = f"mediapipe {longest} {fps} {face} {content_digest(model)}"
 
     def __call__(self, recording: Recording) -> Track:
         size = recording.size("rgb")
-        video = recording.rgb(longest=min(self.longest, max(size)))
+        video = recording.rgb(longest=min(self.longest, max(size)), fps=self.fps)
         points = self._trackers.track(video.values, video.times)
         return video.holding(to_skeleton(points, LAYOUTS["mediapipe_holistic"], size))
 

@@ -54,7 +54,7 @@ def choose_decoder(video: Video, span: Span, depth: bool) -> Decoder:
     decord returns wrong frames from trimmed copies, fails on AV1 and on files without a duration,
     and flattens 16-bit depth.
     """
-    whole = span == Span(0, video.duration)
+    whole = (span.start, span.end) == (0, video.duration)
     exact = video.plain and whole and not depth and find_spec("decord") is not None
     if not depth and video.width * video.height >= _HARDWARE_PIXELS and torch.cuda.is_available():
         if exact and _decord().gpu(0).exist:
