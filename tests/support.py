@@ -11,7 +11,8 @@ import pytest
 import torch
 
 from zoo.data.clips import Clip
-from zoo.data.recording import Producers, Recording
+from zoo.data.producers import Producers
+from zoo.data.recording import Recording
 from zoo.pose.skeleton import INDEX, JOINTS, WITHOUT_FACE
 
 ROOT = Path(__file__).parents[1]

@@ -3,7 +3,8 @@
 import tempfile
 from pathlib import Path
 
-from zoo.data.recording import Producers, Recording
+from zoo.data.producers import Producers
+from zoo.data.recording import Recording
 from zoo.data.source import read_clips
 from zoo.recipe import load_recipe
 from zoo.synthetic import generate

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple, Unpack
 
@@ -12,8 +12,8 @@ from PIL import Image
 
 from zoo.data.clips import Clip
 from zoo.data.feeds.joints import Joints
-from zoo.data.preparation import prepare_clips, try_clips, warn_skipped
-from zoo.data.recording import Producers
+from zoo.data.preparation import prepare_or_skip
+from zoo.data.producers import Producers
 from zoo.data.sampling import Draw, even
 from zoo.data.source import DataOptions, read_clips
 from zoo.data.store import lasting_digest, load_track
@@ -22,6 +22,7 @@ from zoo.errors import ZooError, unknown
 from zoo.files import PathLike, write, write_csv
 from zoo.output_folder import claim
 from zoo.pose.layouts import LAYOUTS
+from zoo.recipe import load_recipe
 from zoo.views.stmap import STMap
 
 FORMAT = 1
@@ -35,7 +36,11 @@ class Exported(NamedTuple):
 
 
 def export_poses(
-    data: PathLike, out: PathLike, format: str = "npz", **options: Unpack[DataOptions]
+    data: PathLike,
+    out: PathLike,
+    format: str = "npz",
+    overrides: Sequence[str] = (),
+    **options: Unpack[DataOptions],
 ) -> Exported:
     """Write each clip as `npz` keypoints or as an `stmap` PNG, and a table that trains as it is."""
     if format not in _FORMATS:
@@ -45,11 +50,8 @@ def export_poses(
     claim(
         folder, "export", FORMAT, {"type": format, "clips": lasting_digest([c.id for c in clips])}
     )
-    if options.get("skip_bad"):
-        prepared, problems = try_clips(clips, [feed], Producers({}))
-        warn_skipped(problems, len(clips))
-    else:
-        prepared = prepare_clips(clips, [feed], Producers({}))
+    producers = Producers(load_recipe("pose/default", overrides).producers)
+    prepared, _ = prepare_or_skip(clips, [feed], producers, options.get("skip_bad"))
     rows, written = [], 0
     for each in prepared:
         clip, track = each.clip, load_track(each.tracks[feed])

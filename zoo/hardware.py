@@ -1,10 +1,10 @@
 """Choices that depend on the machine."""
 
 import ctypes
+import os
 import platform
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
+from contextlib import ExitStack, contextmanager
 
 import torch
 
@@ -33,14 +33,18 @@ def cpu_has_bf16() -> bool:
     return native and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
-def full_precision(device: torch.device) -> AbstractContextManager[Any]:
-    has_autocast = torch.amp.is_autocast_available(device.type)
-    return torch.autocast(device.type, enabled=False) if has_autocast else nullcontext()
-
-
-def autocast(device: torch.device, precision: str) -> torch.autocast:
+@contextmanager
+def computing_in(device: torch.device, precision: str = "32-true") -> Iterator[None]:
+    """By default true fp32, which also means no TF32 in cuDNN, whatever autocast is around it."""
     dtype = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}.get(precision)
-    return torch.autocast(device.type, dtype, enabled=dtype is not None)
+    with ExitStack() as settings:
+        if torch.amp.is_autocast_available(device.type):
+            settings.enter_context(torch.autocast(device.type, dtype, enabled=dtype is not None))
+        if dtype is None and device.type == "cuda":
+            cudnn = torch.backends.cudnn
+            settings.callback(setattr, cudnn, "allow_tf32", cudnn.allow_tf32)
+            cudnn.allow_tf32 = False
+        yield
 
 
 @contextmanager
@@ -51,7 +55,7 @@ def reusing_memory() -> Iterator[None]:
         return
     libc = ctypes.CDLL(None)
     libc.mallopt(_M_MMAP_MAX, 0)
-    libc.mallopt(_M_TRIM_THRESHOLD, 2**30)
+    libc.mallopt(_M_TRIM_THRESHOLD, 2**28)
     try:
         yield
     finally:
@@ -64,4 +68,7 @@ def reusing_memory() -> Iterator[None]:
 
 def loader_workers(device: torch.device, devices: int) -> int:
     """On a CPU, workers would only take cores away from the network."""
-    return 0 if device.type == "cpu" else min(_MOST_WORKERS, max(0, cores() // devices - 1))
+    # A launcher that has already divided the cores says so in one of these.
+    share = os.environ.get("ZOO_CORES") or os.environ.get("SLURM_CPUS_PER_TASK")
+    own = min(int(share), cores()) if share else cores() // devices
+    return 0 if device.type == "cpu" else min(_MOST_WORKERS, max(0, own - 1))

@@ -10,7 +10,8 @@ from tests.data.test_video import numbered, numbers_in
 from tests.support import SHARED, needs_real_data
 from zoo import ZooError
 from zoo.data.datasets import DATASETS
-from zoo.data.recording import Producers, Recording
+from zoo.data.producers import Producers
+from zoo.data.recording import Recording
 from zoo.data.source import read_clips
 from zoo.pose.skeleton import INDEX
 from zoo.synthetic.dataset import write_video

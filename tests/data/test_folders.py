@@ -35,9 +35,10 @@ def test_split_folders_are_recognised(tmp_path):
 
 
 def test_a_sign_may_be_called_train_and_a_stray_clip_is_mentioned(tmp_path, caplog):
-    clips = clips_in(tmp_path, "train/1.mp4", "bus/1.mp4", "stray.mp4")
+    clips = clips_in(tmp_path, "train/1.mp4", "bus/1.mp4", "stray.mp4", "bus/2.heic")
     assert [(clip.label, clip.split) for clip in clips] == [("bus", None), ("train", None)]
     assert "stray.mp4 is left out" in caplog.text
+    assert "1 .heic" in caplog.text
 
 
 def test_a_pattern_describes_any_tree(tmp_path):

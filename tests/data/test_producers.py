@@ -14,9 +14,9 @@ from PIL import Image
 import zoo
 from tests.support import SHARED, needs_real_data, recording, shrunk, write_table
 from zoo.data.clips import Clip
-from zoo.data.producers import pose
+from zoo.data.producers import Producers, pose
 from zoo.data.producers.depth import as_depth
-from zoo.data.recording import Producers, Recording
+from zoo.data.recording import Recording
 from zoo.pose.skeleton import ARMS, indices
 from zoo.training.segmenter import EITHER, LEFT, hand_loss
 

@@ -11,7 +11,7 @@ from zoo.data.clips import Clip
 from zoo.data.feeds.joints import Joints
 from zoo.data.feeds.squares import Squares
 from zoo.data.preparation import prepare_clips
-from zoo.data.recording import Producers
+from zoo.data.producers import Producers
 from zoo.data.sampling import Draw, draw, even
 from zoo.data.store import Store, load_track
 from zoo.data.track import Track
@@ -56,10 +56,10 @@ def test_every_bad_clip_is_listed_at_once(tmp_path):
 def test_two_processes_prepare_the_same_data_at_once(table, tmp_path, empty_cache):
     (script := tmp_path / "prepare.py").write_text(
         "import sys\n"
-        "from zoo.data import preparation, recording, source\n"
+        "from zoo.data import preparation, producers, source\n"
         "from zoo.data.feeds.joints import Joints\n"
         "clips = source.read_clips(sys.argv[1], {})\n"
-        "preparation.prepare_clips(clips, [Joints()], recording.Producers({}))"
+        "preparation.prepare_clips(clips, [Joints()], producers.Producers({}))"
     )
     processes = [start_python(script, table) for _ in range(2)]
     assert [process.wait() for process in processes] == [0, 0]

@@ -82,6 +82,7 @@ def test_a_workbook_reads_as_it_shows(tmp_path):
         ("file,gloss\na.npy,x\n", "its columns are file, gloss"),
         ("pose,label,label\na.npy,x,y\n", "more than one column named label"),
         ("pose,label\na.npy,\n", "row 2: the label is empty"),
+        ('pose,label\na.npy,"x\nb.npy,y\n', "row 2: .* quote left open"),
         ("pose,label\na.npy,x, y\n", "row 2: more cells"),
         ("pose,label\na.npy,x\na.npy,y\n", "row 3: 'a.npy' is already in row 2"),
         ("pose,label,split\na.npy,x,train\nb.npy,x,\n", "row 3: the split is ''"),

@@ -5,6 +5,7 @@ import pytest
 
 import zoo
 from tests.support import QUICK, rows_of, shrunk, write_table
+from zoo.synthetic.dataset import write_video
 
 
 @pytest.mark.parametrize("recipe", ["demo/fusion", "autsl/cnn_fpm_lstm_rgbd", "pointnet/lstm"])
@@ -57,7 +58,7 @@ def test_a_fused_model_predicts_with_an_input_absent(fusion, table, rows, tmp_pa
     poses = [
         {key: value for key, value in row.items() if key not in ("rgb", "depth")} for row in rows
     ]
-    metrics = zoo.evaluate(run, write_table(tmp_path / "poses.csv", poses))
+    metrics = zoo.evaluate(run, write_table(tmp_path / "poses.csv", poses), skip_bad=True)
     assert metrics["test"]["top1"] > 0.8
     assert "without the depth stream" in metrics["notes"][0]
     assert zoo.load(run).predict(rows[0]["pose"])[0].label == rows[0]["label"]
@@ -69,3 +70,11 @@ def test_a_model_that_needs_an_absent_input_says_so(table, rows, tmp_path):
     )
     with pytest.raises(zoo.ZooError, match="it has pose, not rgb"):
         zoo.load(run).predict(rows[0]["pose"])
+
+
+def test_a_depth_model_takes_grey_video_but_not_colour(table, rows, tmp_path):
+    model = zoo.load(zoo.train("demo/depth", table, tmp_path / "run", shrunk("demo/depth")))
+    write_video(tmp_path / "grey.mp4", np.full((4, 32, 32, 3), 90, np.uint8))
+    assert len(model.predict(tmp_path / "grey.mp4")) == 3
+    with pytest.raises(zoo.ZooError, match="it has rgb, not depth"):
+        model.predict(rows[0]["rgb"])

@@ -9,7 +9,8 @@ import torch
 from tests.support import small
 from zoo import registry
 from zoo.data.batches import distinct, sampled
-from zoo.data.recording import Producers, Recording
+from zoo.data.producers import Producers
+from zoo.data.recording import Recording
 from zoo.data.source import read_clips
 from zoo.data.track import Track
 from zoo.hub.model_file import Card, read_model, save_model

@@ -3,6 +3,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
 
 from tests.support import random_pose
 from zoo.pose.layouts import LAYOUTS, to_skeleton
@@ -48,6 +49,15 @@ def test_normalising_forgets_place_and_size(scale, shift, seed):
     pose = random_pose(4, seed)
     moved = (pose + torch.tensor([shift, -shift, 0, 0])) * scale
     torch.testing.assert_close(normalised(moved), pose[..., :3], atol=1e-4, rtol=0)
+
+
+@given(st.floats(-80, 80))
+def test_a_3d_signer_at_an_angle_is_turned_to_face_the_camera(degrees):
+    pose = random_pose(4)
+    pose[:, :, INDEX["left_wrist"], 2] = -1
+    turned = pose.clone()
+    turned[..., :3] @= torch.tensor(Rotation.from_euler("y", degrees, True).as_matrix()).float()
+    torch.testing.assert_close(normalised(turned), pose[..., :3], atol=1e-4, rtol=0)
 
 
 def test_portrait_and_landscape_recordings_normalise_alike():

@@ -1,5 +1,7 @@
 import shutil
+import signal
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 import pytorch_lightning as lightning
@@ -12,12 +14,14 @@ from sklearn.metrics import recall_score, top_k_accuracy_score
 import zoo
 from tests.support import QUICK, rows_of, shrunk, write_table
 from zoo import hardware
+from zoo.models.network import Network
 from zoo.recipe import load_recipe
 from zoo.training import run as running
 from zoo.training.callbacks import Plateau
 from zoo.training.fitting import epochs_for
 from zoo.training.loading import BatchPlan
 from zoo.training.metrics import accuracy
+from zoo.training.module import SignModule
 
 
 def weights(run):
@@ -221,6 +225,27 @@ def test_trainer_arguments_still_give_whole_results(argument, table, tmp_path):
         "ogru/gru", table, tmp_path, [*QUICK, "train.batch_size=3", f"trainer.{argument}"]
     )
     assert (run.metrics["val"]["clips"], run.metrics["test"]["clips"]) == (6, 6)
+
+
+def test_running_out_of_memory_can_be_retried_with_a_smaller_batch(table, tmp_path, monkeypatch):
+    with monkeypatch.context() as small_gpu:
+        small_gpu.setattr(Network, "loss", Mock(side_effect=torch.OutOfMemoryError))
+        with pytest.raises(zoo.ZooError, match=r"lower train\.batch_size"):
+            zoo.train("demo/pose", table, tmp_path, QUICK)
+    assert zoo.train("demo/pose", table, tmp_path, [*QUICK, "train.batch_size=2"]).finished
+
+
+def test_sigterm_does_not_look_like_success(table, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        SignModule, "on_train_epoch_start", lambda _: signal.raise_signal(signal.SIGTERM)
+    )
+    with pytest.raises(SystemExit, match="143"):
+        zoo.train("demo/pose", table, tmp_path, QUICK)
+
+
+def test_a_random_backbone_is_never_frozen(table, tmp_path):
+    with pytest.raises(zoo.ZooError, match="no earlier stage"):
+        zoo.train("pointnet/lstm", table, tmp_path, ["stages=[]"])
 
 
 def test_divergence_is_an_error_and_not_a_result(table, tmp_path):

@@ -11,8 +11,9 @@ from typing import Any, Unpack
 from zoo.checking import findings
 from zoo.checking.findings import Findings
 from zoo.data.clips import SPLITS, Clip
+from zoo.data.feeds.joints import Joints
 from zoo.data.preparation import Prepared, try_clips
-from zoo.data.recording import Producers
+from zoo.data.producers import Producers
 from zoo.data.source import DataOptions, read_clips
 from zoo.data.splits import of_split, shuffled, with_splits
 from zoo.data.store import digest, load_track
@@ -71,10 +72,13 @@ def check(
     skippable = options.get("skip_bad") and prepared
     (warnings if skippable else errors)["Missing or unreadable clips"] = list(broken.values())
 
+    summary = _summary(clips)
     page = Path(out) if out else cache_folder() / "checks" / f"{digest(Path(data).absolute())}.html"
     page = page if page.suffix.lower() == ".html" else page / "check.html"
     errors, warnings = ({k: v for k, v in found.items() if v} for found in (errors, warnings))
-    result = Check(_summary(clips), errors, warnings, findings.hand_rates(measured), page)
+    if not any(isinstance(feed, Joints) for feed in feeds) and any("rgb" in c.files for c in clips):
+        summary += ". To extract and check pose too, name pose/default after the data"
+    result = Check(summary, errors, warnings, findings.hand_rates(measured), page)
     write_page(
         page,
         "check.html",

@@ -94,10 +94,12 @@ def prepare(
     **options: Any,
 ) -> None:
     """Decode and extract ahead of time, for the given recipes or the default ones."""
-    if words or not export:
-        say(f"Prepared {zoo.prepare(data, *names_and_overrides(words), **options)} clips.")
+    recipes, overrides = names_and_overrides(words)
+    if recipes or not export:
+        say(f"Prepared {zoo.prepare(data, recipes, overrides, **options)} clips.")
     if export:
-        table, clips, source, written = zoo.export_poses(data, export, format, **options)
+        deriving = [override for override in overrides if override.startswith("producers")]
+        table, clips, source, written = zoo.export_poses(data, export, format, deriving, **options)
         share = f"{written / max(source, 1):.1%} of the source's {source / 1e6:.2f} MB"
         say(f"Wrote {clips} clips ({written / 1e6:.2f} MB, {share}) and {table}")
 

@@ -1,5 +1,6 @@
 """Compare recipes: check and prepare once, run what is missing, and rank."""
 
+import gc
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from zoo.data.source import DataOptions
 from zoo.data.store import lasting_digest, load_track
 from zoo.errors import ZooError
 from zoo.files import PathLike, write_csv
+from zoo.hardware import reusing_memory
 from zoo.output_folder import claim, exclusively
 from zoo.progress import counting
 from zoo.recipe import stages_of
@@ -69,14 +71,16 @@ def compare(
         raise ZooError("--folds and --protocol random are two ways to split; choose one")
     rows = expand([recipes] if isinstance(recipes, str) else recipes, overrides)
     if slurm:
-        check_cluster()
+        check_cluster(rows.values())
     if wandb:
         check_wandb()
     clips, skipped = usable_clips(data, list(rows.values()), options)
     plan = Plan(
         Path(out).expanduser(), rows, make_folds(clips, folds), seeds, [*notes, *skipped], wandb
     )
-    examples, contents = _prepare(plan)
+    with reusing_memory():  # which also hands it all back before the workers need it
+        examples, contents = _prepare(plan)
+        gc.collect()
     identity = {
         "recipes": {name: essence(recipe) for name, recipe in rows.items()},
         "folds": list(plan.folds),

@@ -86,7 +86,8 @@ class Plan:
             "notes": self.notes,
             "wandb": self.wandb,
         }
-        path = self.folder.absolute() / "launch" / "plan.json"
+        # Named by its content, since jobs from an earlier launch may still be in a queue.
+        path = self.folder.absolute() / "launch" / f"plan-{lasting_digest(tree)[:8]}.json"
         write(path, to_json(tree))
         return path
 

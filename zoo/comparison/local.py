@@ -19,6 +19,7 @@ from zoo.errors import ZooError
 from zoo.files import write
 from zoo.progress import cores
 from zoo.recipe import Recipe
+from zoo.training.run import Run
 from zoo.training.trainer import make_trainer, quiet
 
 # Each worker holds its own PyTorch, at about a gigabyte, so large machines get wider workers.
@@ -34,6 +35,8 @@ def run_locally(
         raise ZooError("a comparison across nodes needs --slurm")
     devices = max(trainer.num_devices for trainer in trainers)
     gpus = _visible_gpus() if any(t.strategy.root_device.type == "cuda" for t in trainers) else []
+    if gpus and any(isinstance(r.trainer.get("devices"), list) for r in plan.rows.values()):
+        raise ZooError("give trainer.devices as a count, and choose GPUs with CUDA_VISIBLE_DEVICES")
     room = len(gpus) if gpus else min(cores(), _MOST_CPU_WORKERS)
     slots = min(at_once or max(1, room // devices), len(pending))
 
@@ -54,11 +57,9 @@ def run_locally(
         with suppress(Empty):
             while not worker.dismissed:
                 index, job = queue.get_nowait()
-                if (status := worker.run(index)) and not failure_file(plan, job).exists():
-                    write(
-                        failure_file(plan, job),
-                        f"its process ended with {status}; see {worker.log}",
-                    )
+                status, failure = worker.run(index), failure_file(plan, job)
+                if not Run(job.folder).finished and not failure.exists():
+                    write(failure, f"its process ended with status {status}; see {worker.log}")
                 finished(job)
         worker.dismiss()  # frees its memory while the others finish
 
@@ -77,9 +78,8 @@ class _Worker:
         self.log, self.dismissed = plan.with_name(f"worker{slot}.log"), False
         self._command = [sys.executable, "-m", "zoo.comparison.worker", str(plan)]
         self._lasts = devices == 1
-        self._environment = os.environ | {
-            "OMP_NUM_THREADS": str(max(1, cores() // (slots * devices)))
-        }
+        share = str(max(1, cores() // (slots * devices)))
+        self._environment = os.environ | {"OMP_NUM_THREADS": share, "ZOO_CORES": share}
         if gpus:
             own = (gpus[(slot * devices + n) % len(gpus)] for n in range(devices))
             self._environment["CUDA_VISIBLE_DEVICES"] = ",".join(own)

@@ -4,7 +4,7 @@ import logging
 import shutil
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,14 @@ from zoo.comparison.grid import Job, Plan
 from zoo.comparison.worker import carry_out, failure_file
 from zoo.errors import ZooError, import_extra
 from zoo.files import read_json, to_json, write
+from zoo.recipe import Recipe
 from zoo.training.run import Run
 
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 5
 _MOST_REQUEUES = 50
+_SECONDS_TO_AWAIT_REQUEUE = 3600
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,14 @@ class _Task:
 
     def __call__(self) -> None:
         plan = Plan.read(self.plan)
-        if not carry_out(plan, plan.jobs[self.index]):
-            raise RuntimeError(f"{plan.jobs[self.index].title} failed")
+        try:
+            if not carry_out(plan, plan.jobs[self.index]):
+                raise RuntimeError(f"{plan.jobs[self.index].title} failed")
+        except SystemExit:
+            # Lightning stops at SIGTERM. Ending now would look like a finished job, so wait for
+            # the warning that makes submitit requeue it, or for SLURM's own SIGKILL.
+            time.sleep(_SECONDS_TO_AWAIT_REQUEUE)
+            raise
 
     def checkpoint(self) -> Any:
         """submitit calls this at the time limit or on pre-emption. The run resumes by itself."""
@@ -53,7 +61,9 @@ def _submitit() -> Any:
     return import_extra("submitit", "slurm", "--slurm")
 
 
-def check_cluster() -> None:
+def check_cluster(recipes: Iterable[Recipe]) -> None:
+    if any({"devices", "num_nodes"} & recipe.trainer.keys() for recipe in recipes):
+        raise ZooError("with --slurm, use --gpus and --nodes, not trainer.devices or num_nodes")
     _submitit()
     if not shutil.which("sbatch"):
         raise ZooError("--slurm needs sbatch; run this on the cluster's login node")

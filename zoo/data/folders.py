@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -24,7 +25,11 @@ def read_folder(root: Path, pattern: str | None = None) -> list[Clip]:
     if "{label}" not in pattern:
         raise ZooError(f"the pattern '{pattern}' needs {{label}}, as in {_EXAMPLE}")
     clips: dict[tuple[str, ...], Clip] = {}
+    unread: Counter[str] = Counter()
     for path, fields in _matches(root, levels, {}):
+        if path.suffix.lower() not in SUFFIXES and not path.is_dir():
+            unread[path.suffix or path.name] += 1
+            continue
         clip = _clip(root, path, fields)
         ((modality, _),) = clip.files.items()
         # Files that differ only in their modality are one clip.
@@ -34,6 +39,9 @@ def read_folder(root: Path, pattern: str | None = None) -> list[Clip]:
             clips[key] = replace(clips[key], files={**clips[key].files, **clip.files})
         else:
             clips[(*key, path.name) if key in clips else key] = clip
+    if unread:
+        kinds = ", ".join(f"{count} {suffix}" for suffix, count in unread.items())
+        log.warning(f"Left out of {root}, as not in a format for clips: {kinds}.")
     if not clips:
         raise ZooError(f"{root} has no clips at {pattern}; give a table, or one like {_EXAMPLE}")
     return list(clips.values())
@@ -73,7 +81,7 @@ def _matches(
                 yield from _matches(path, levels[1:], found)
             elif path.suffix.lower() in VIDEO_SUFFIXES | {".npy", ".npz", ".pose"}:
                 log.warning(f"{path} is left out, since it is not in a sign's folder.")
-        elif is_folder or path.suffix.lower() in SUFFIXES:
+        else:
             yield path, found
 
 

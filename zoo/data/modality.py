@@ -10,7 +10,7 @@ from zoo.files import visible_children
 
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mts", ".m2ts", ".mpg", ".mpeg", ".wmv"}
-    | {".flv", ".3gp", ".ogv", ".gif"}
+    | {".flv", ".ts", ".mxf", ".3gp", ".ogv", ".gif"}
 )
 SUFFIXES = VIDEO_SUFFIXES | images.SUFFIXES | keypoints.SUFFIXES - keypoints.PLAIN_TEXT
 WORDS = {
@@ -38,7 +38,7 @@ def modality_of(path: Path) -> str:
     try:
         if suffix in (".png", ".tif", ".tiff", ".pgm") and images.is_deep_grey(sample):
             return "depth"
-        if suffix in (".mkv", ".avi") and probe(sample).deep_grey:
+        if suffix in (".mkv", ".avi", ".mov") and probe(sample).deep_grey:
             return "depth"
     except (BadClip, OSError):
         pass  # reported with every other bad clip, when the clips are read

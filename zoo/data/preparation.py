@@ -9,7 +9,8 @@ from pathlib import Path
 from zoo import registry
 from zoo.data.clips import Clip
 from zoo.data.feeds import Feed, Stored
-from zoo.data.recording import Producers, Recording
+from zoo.data.producers import Producers
+from zoo.data.recording import Recording
 from zoo.data.store import Store, digest
 from zoo.errors import BadClip, ZooError, listed
 from zoo.progress import in_parallel
@@ -35,6 +36,16 @@ def prepare_clips(
         )
         raise ZooError(listed(heading, list(problems.values())))
     return prepared
+
+
+def prepare_or_skip(
+    clips: Sequence[Clip], feeds: Sequence[Feed], producers: Producers, skip_bad: bool | None
+) -> tuple[list[Prepared], list[str]]:
+    """The prepared clips, and a note of any that were skipped."""
+    if not skip_bad:
+        return prepare_clips(clips, feeds, producers), []
+    prepared, problems = try_clips(clips, feeds, producers)
+    return prepared, warn_skipped(problems, len(clips))
 
 
 def try_clips(

@@ -1,17 +1,15 @@
 """One clip's modalities, whether they are on disk or derived from its video."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
-from threading import Lock
-from typing import Any
 
 import numpy as np
 
-from zoo import registry
 from zoo.data.clips import Clip
 from zoo.data.modality import members
+from zoo.data.producers import Producers
 from zoo.data.readers import images
 from zoo.data.readers.keypoints import read_keypoints
 from zoo.data.readers.video import probe, read_video
@@ -19,35 +17,6 @@ from zoo.data.store import Store, content_digest, digest, lasting_digest, load_t
 from zoo.data.track import ASSUMED_FPS, MAX_FPS, Array, Span, Times, Track, scaled
 from zoo.errors import BadClip
 from zoo.pose.layouts import layout_of, to_skeleton
-
-
-class Producers:
-    """Derives modalities from RGB: those in a recipe's `producers`, and pose where it is absent."""
-
-    def __init__(
-        self, parts: Mapping[str, Mapping[str, Any]], weights: Mapping[str, Any] | None = None
-    ) -> None:
-        self._parts, self._weights, self._lock = parts, weights or {}, Lock()
-        self.used: dict[str, Any] = {}
-
-    def applies(self, clip: Clip, modality: str) -> bool:
-        absent_pose = modality == "pose" and modality not in clip.files
-        return "rgb" in clip.files and (modality in self._parts or absent_pose)
-
-    def provides(self, clip: Clip, modality: str) -> bool:
-        return modality in clip.files or self.applies(clip, modality)
-
-    def of(self, clip: Clip, modality: str) -> Any:
-        """The producer that gives this clip that modality, or None where its own file does."""
-        if not self.applies(clip, modality):
-            return None
-        with self._lock:
-            if modality not in self.used:
-                part = self._parts.get(modality, {"name": "mediapipe"})
-                self.used[modality] = registry.build("producer", part)
-                if modality in self._weights:
-                    self.used[modality].weights = self._weights[modality]
-        return self.used[modality]
 
 
 class Recording:

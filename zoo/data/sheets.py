@@ -7,13 +7,14 @@ from itertools import islice
 from pathlib import Path
 from zipfile import BadZipFile
 
-from zoo.data.clips import tidy
+from zoo.data.clips import MODALITIES, tidy
 from zoo.errors import ZooError
 from zoo.files import unguarded
 
 SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xlsx"})
 MAX_BYTES = 500_000_000
 _TITLE_ROWS = 50
+_ONE_LINE_COLUMNS = {*MODALITIES, "path", "label", "signer", "split", "id"}
 
 Row = tuple[int, dict[str, str]]
 """A row's number as a spreadsheet shows it, and its cells by lower-case column name."""
@@ -56,6 +57,10 @@ def _rows(path: Path, names: list[str], numbered: Iterator[tuple[int, list[str]]
     rows = []
     for number, raw in numbered:
         cells = [unguarded(cell.strip()) for cell in raw]
+        if any("\n" in c for n, c in zip(names, cells, strict=False) if n in _ONE_LINE_COLUMNS):
+            raise ZooError(
+                f"{path}, row {number}: a cell runs over several lines; is a quote left open?"
+            )
         if any(cells[len(names) :]):
             raise ZooError(
                 f"{path}, row {number}: more cells than the header has; "

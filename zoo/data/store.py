@@ -60,7 +60,7 @@ class Store:
 
     def ensure(self, key: str, make: Callable[[], Track]) -> Path:
         path = self.root / "tracks" / key[:2] / f"{key}.safetensors"
-        if not _has_content(path):
+        if not has_content(path):
             save_track(path, make())
         return path
 
@@ -71,11 +71,11 @@ class Store:
             return content_digest(path)
         key = digest(str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         memo = self.root / "digests" / key[:2] / key
-        if not _has_content(memo):
+        if not has_content(memo):
             write(memo, content_digest(path))
         return memo.read_text()
 
 
-def _has_content(path: Path) -> bool:
+def has_content(path: Path) -> bool:
     # A power cut can leave a renamed file empty.
     return path.is_file() and path.stat().st_size > 0

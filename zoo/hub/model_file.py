@@ -1,6 +1,7 @@
 """The model file: weights and everything needed to use them, in one safetensors file."""
 
 import json
+import logging
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -8,13 +9,15 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import save_file
 
-from zoo.data.recording import Producers
+from zoo.data.producers import Producers
 from zoo.errors import ZooError
-from zoo.files import PathLike, write
+from zoo.files import PathLike, replacing
 from zoo.models.network import Network
 from zoo.recipe import Recipe, resolve
+
+log = logging.getLogger(__name__)
 
 FORMAT = 1
 FILE_NAME = "model.safetensors"
@@ -36,17 +39,28 @@ class Card:
     def producers(self) -> Producers:
         return Producers(self.recipe.producers, self.producer_weights)
 
+    def warn_of_other_producers(self, producers: Producers) -> None:
+        for modality, key in producers.keys.items():
+            if (trained := self.preprocessing.get("derived", {}).get(modality, key)) != key:
+                log.warning(f"The model's {modality} came from '{trained}', but this is '{key}'.")
+
 
 def marks(contents: Iterable[str]) -> frozenset[int]:
     return frozenset(int(content[:15], 16) for content in contents)
 
 
-def weights_of(network: torch.nn.Module) -> dict[str, torch.Tensor]:
+def weights_of(network: torch.nn.Module, frozen: bool = True) -> dict[str, torch.Tensor]:
     """A copy on the CPU, in the layout that safetensors stores."""
+    left_out = set() if frozen else frozen_names(network)
     return {
         name: tensor.to("cpu", copy=True, memory_format=torch.contiguous_format)
         for name, tensor in network.state_dict().items()
+        if name not in left_out
     }
+
+
+def frozen_names(network: torch.nn.Module) -> set[str]:
+    return {name for name, parameter in network.named_parameters() if not parameter.requires_grad}
 
 
 def save_model(path: Path, network: Network, card: Card) -> None:
@@ -58,7 +72,8 @@ def save_model(path: Path, network: Network, card: Card) -> None:
         for name, tensor in weights.items()
     }
     metadata = {"signzoo": json.dumps(description, ensure_ascii=False)}
-    write(path, save({**weights_of(network), **attached, _SEEN: seen}, metadata))
+    with replacing(path) as scratch:
+        save_file({**weights_of(network), **attached, _SEEN: seen}, scratch, metadata)
 
 
 def locate_model(source: PathLike) -> Path:

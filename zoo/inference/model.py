@@ -16,8 +16,11 @@ from zoo.data.modality import modality_of
 from zoo.data.recording import Recording
 from zoo.errors import BadClip, ZooError, unknown
 from zoo.files import PathLike
+from zoo.hardware import computing_in
 from zoo.hub.model_file import Card, read_model
 from zoo.models.network import Network
+
+_GREY_TOLERANCE = 2  # out of 255, for what compression adds
 
 
 class Prediction(NamedTuple):
@@ -54,8 +57,9 @@ class Model:
         tracks = {feed: feed.make(recording) for feed in distinct(feeds)}
         if all(isinstance(f, Joints) and np.isnan(t.values).all() for f, t in tracks.items()):
             raise BadClip(f"{recording.clip.id}: nobody was found in it")
+        self.card.warn_of_other_producers(self._producers)
         batch = sampled(feeds, [tracks], self.card.recipe)
-        with torch.inference_mode():
+        with torch.inference_mode(), computing_in(torch.device(self.device)):
             scores = self.network(batch.to(self.device))[0].softmax(0)
         best = scores.sort(descending=True, stable=True)
         return [
@@ -84,11 +88,16 @@ class Model:
     def _modality(self, path: Path) -> str:
         needs = {modality for feed in distinct(self.network.feeds) for modality in feed.needs}
         modality = modality_of(path)
-        # 8-bit depth video looks like any other, so a depth model takes it at its word.
+        # 8-bit depth is stored like any other video, so only its lack of colour can tell.
         reads_only_depth = (
             "depth" in needs and "rgb" not in needs and "depth" not in self.card.recipe.producers
         )
-        return "depth" if modality == "rgb" and reads_only_depth else modality
+        if modality == "rgb" and reads_only_depth:
+            frames = (
+                Recording(Clip(str(path), {"rgb": path}), self._producers).rgb(longest=32).values
+            )
+            return "depth" if np.ptp(frames, axis=3).mean() < _GREY_TOLERANCE else "rgb"
+        return modality
 
 
 def load(source: PathLike, device: str = "cpu") -> Model:

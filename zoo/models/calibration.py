@@ -6,38 +6,45 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-# Pulls log weights towards each other, as if by this many clips, since validation sets are small.
-_PRIOR = 1.0
+# How firmly log weights stay at their shares: a normal prior with a deviation of about 0.35.
+_PRIOR = 4.0
 
 
 class Calibration(nn.Module):
-    """A weighted sum of logits. With one branch, that is temperature scaling."""
+    """A weighted sum of logits. With one branch, that is temperature scaling.
 
+    Branches of one modality err together, so each modality starts with an equal share.
+    """
+
+    shares: Tensor
     together: Tensor
     alone: Tensor
 
-    def __init__(self, branches: int) -> None:
+    def __init__(self, modalities: Sequence[str]) -> None:
         super().__init__()
-        self.register_buffer("together", torch.full((branches,), 1 / branches))
-        self.register_buffer("alone", torch.ones(branches))
+        shares = torch.tensor([1 / modalities.count(m) / len(set(modalities)) for m in modalities])
+        self.register_buffer("shares", shares, persistent=False)
+        self.register_buffer("together", shares.clone())
+        self.register_buffer("alone", torch.ones_like(shares))
 
     def forward(self, logits: Tensor, present: Sequence[int] | None = None) -> Tensor:
         """From `(B, branches, classes)`, or from only the `present` branches."""
-        some = present is not None and len(present) < len(self.together)
-        weights = self.alone[list(present)] / len(present) if present and some else self.together
+        weights = self.together
+        if present is not None and len(present) < len(weights):
+            weights = (self.alone * self.shares)[list(present)] / self.shares[list(present)].sum()
         return (logits * weights.to(logits.device)[:, None]).sum(1)
 
-    def fit(self, logits: Tensor, targets: Tensor) -> None:
+    def fit(self, logits: Tensor, targets: Tensor, independent: int | None = None) -> None:
+        """`independent` is how many clips the evidence is worth, if some repeat others."""
         logits, targets = logits.clone(), targets.clone()  # in case they come from inference mode
-        alone = torch.cat([_fitted(branch, targets) for branch in logits.split(1, 1)])
-        self.alone.copy_(alone)
-        self.together.copy_(alone * _fitted(logits * alone[:, None], targets))
+        firmness, shares = _PRIOR / (independent or len(targets)), self.shares.cpu()
+        self.alone.copy_(torch.cat([_fitted(each, targets, 0) for each in logits.split(1, 1)]))
+        self.together.copy_(shares * _fitted(logits * shares[:, None], targets, firmness))
 
 
-def _fitted(logits: Tensor, targets: Tensor) -> Tensor:
+def _fitted(logits: Tensor, targets: Tensor, firmness: float) -> Tensor:
     """The positive weights that make the targets likeliest."""
-    branches, clips = logits.shape[1], len(targets)
-    logs = torch.full((branches,), 1 / branches, dtype=torch.float64).log().requires_grad_()
+    logs = torch.zeros(logits.shape[1], dtype=torch.float64, requires_grad=True)
     optimizer = torch.optim.LBFGS([logs], max_iter=50, line_search_fn="strong_wolfe")
     exact = logits.double()
 
@@ -45,8 +52,8 @@ def _fitted(logits: Tensor, targets: Tensor) -> Tensor:
         optimizer.zero_grad()
         mixed = (exact * logs.exp()[:, None]).sum(1)
         # Smoothed as by Platt: a validation set without mistakes does not prove certainty.
-        value = functional.cross_entropy(mixed, targets, label_smoothing=1 / (clips + 2))
-        value = value + _PRIOR * (logs - logs.mean()).square().sum() / clips
+        value = functional.cross_entropy(mixed, targets, label_smoothing=1 / (len(targets) + 2))
+        value = value + firmness * (logs - logs.mean()).square().sum()
         value.backward()
         return value
 

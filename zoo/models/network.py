@@ -71,7 +71,8 @@ class Network(nn.Module):
             for head, width in zip(heads, widths, strict=False)
         )
         self.objective = built("objective", recipe.objective)
-        self.calibration = Calibration(len(self.readouts))
+        modalities = [next(iter(feeds.values())).needs[0] for feeds in self.feeds.values()]
+        self.calibration = Calibration(modalities[: len(self.readouts)])
 
     @property
     def feeds(self) -> Feeds[Feed]:

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from zoo.data.batches import distinct
 from zoo.data.feeds import Feed
 from zoo.errors import ZooError
-from zoo.hardware import full_precision
+from zoo.hardware import computing_in
 from zoo.models.backbones import Signal
 from zoo.models.parts import blank, built, tried
 from zoo.recipe import schema
@@ -35,7 +35,7 @@ class Stream(nn.Module):
         self.width: int = (tried(self.neck, x, mask) if self.neck else x).shape[2]
 
     def viewed(self, inputs: Inputs, mask: Tensor, mirror: Tensor) -> tuple[Tensor, Tensor]:
-        with full_precision(mask.device):  # bf16 would move coordinates by several pixels
+        with computing_in(mask.device):  # bf16 would move coordinates by several pixels
             return self.view(inputs, self._own(inputs, mask), mirror)
 
     def forward(self, inputs: Inputs, mask: Tensor, mirror: Tensor) -> tuple[Tensor, Tensor]:

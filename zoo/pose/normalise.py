@@ -29,7 +29,7 @@ def hand_size(points: Tensor) -> Tensor:
 
 
 def normalised(pose: Tensor) -> Tensor:
-    """Positions `(B, T, J, 3)` in shoulder widths from the clip's mean shoulder centre.
+    """Positions `(B, T, J, 3)` in shoulder widths from the shoulder centre, facing forwards.
 
     Without shoulders, the points' own centre and the size of the hands take their place.
     """
@@ -40,4 +40,15 @@ def normalised(pose: Tensor) -> Tensor:
     scale = (left - right).norm(dim=-1).nanmean(1)
     for fallback in (hand_size(points) / _PALM, torch.ones_like(scale)):
         scale = torch.where(scale > _TINY, scale, fallback)
-    return (points - centre[:, None, None]) / scale[:, None, None, None]
+    return (
+        _facing_forwards(points - centre[:, None, None], left - right) / scale[:, None, None, None]
+    )
+
+
+def _facing_forwards(points: Tensor, shoulder_line: Tensor) -> Tensor:
+    """Turn each clip about the vertical until both shoulders are at one depth, as flat poses are."""
+    across, _, away = shoulder_line.nanmean(1).unbind(1)
+    angle = torch.atan(away / across).nan_to_num(0)
+    cos, sin, zero = angle.cos(), angle.sin(), torch.zeros_like(angle)
+    turn = torch.stack([cos, zero, -sin, zero, zero + 1, zero, sin, zero, cos], 1).view(-1, 3, 3)
+    return (points.flatten(1, 2) @ turn).view_as(points)

@@ -62,7 +62,7 @@ class KeepBest(Stateful):
     def on_validation_end(self, trainer: Trainer, module: Any) -> None:
         top1 = module.metrics["val"]["top1"]
         if not trainer.sanity_checking and top1 >= self.state["top1"]:
-            weights = weights_of(module.network)
+            weights = weights_of(module.network, frozen=False)
             self.state = {"top1": top1, "epoch": trainer.current_epoch + 1, "weights": weights}
 
 

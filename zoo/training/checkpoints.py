@@ -2,6 +2,7 @@
 
 import json
 import time
+import uuid
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from safetensors.torch import save
 
 from zoo.errors import ZooError
 from zoo.files import write
+from zoo.hub.model_file import frozen_names
 
 # Saving may take this share of the training time, at most.
 _TIME_FOR_SAVING = 0.03
@@ -43,6 +45,20 @@ class SaveForResuming(Checkpoint):
 
     def __init__(self, path: Path) -> None:
         self.path, self._due = path, 0.0
+
+    def on_train_start(self, trainer: Trainer, module: Any) -> None:
+        if trainer.world_size > 1:
+            marker = self.path.with_name(trainer.strategy.broadcast(f"{uuid.uuid4().hex}.seen"))
+            if trainer.is_global_zero:
+                write(marker, "")
+            trainer.strategy.barrier()
+            if not trainer.strategy.reduce_boolean_decision(marker.exists()):
+                raise ZooError("--out must be a folder that all nodes share")
+
+    def on_save_checkpoint(self, trainer: Trainer, module: Any, checkpoint: dict[str, Any]) -> None:
+        # Frozen weights can be most of a model, and a resumed run builds the same ones again.
+        for name in frozen_names(module):
+            del checkpoint["state_dict"][name]
 
     def on_train_epoch_end(self, trainer: Trainer, module: Any) -> None:
         started = time.perf_counter()

@@ -28,6 +28,7 @@ class SignData(LightningDataModule):
         self.network, self.recipe, self.notes = module.network, module.card.recipe, list(notes)
         self.clips = {split: [p for p in clips if p.clip.split == split] for split in SPLITS}
         self.first_epoch = 0
+        self.derived = module.card.preprocessing.get("derived", {})
         self._labels = module.card.labels
         # Evaluation leaves a stream's tracks out when the data lacks its modality.
         feeds = {

@@ -8,8 +8,8 @@ from pytorch_lightning import Trainer
 
 from zoo.data.batches import distinct
 from zoo.data.clips import SPLITS, split_named, with_habits
-from zoo.data.preparation import prepare_clips
-from zoo.data.source import DataOptions
+from zoo.data.preparation import prepare_or_skip
+from zoo.data.source import DataOptions, read_clips
 from zoo.data.splits import of_split, shared_signers, with_splits
 from zoo.errors import ZooError, unknown
 from zoo.files import PathLike
@@ -18,7 +18,6 @@ from zoo.recipe import resolve
 from zoo.recipe.merging import overridden
 from zoo.training.data_module import SignData
 from zoo.training.module import SignModule
-from zoo.training.setup import usable_clips
 from zoo.training.trainer import make_trainer, quiet
 
 _ALLOWED_OVERRIDES = ("trainer.", "train.batch_size=", "train.workers=")
@@ -47,7 +46,7 @@ def evaluate(
     tree = overridden({**asdict(card.recipe), "trainer": {}}, [*overrides, "train.cache_gb=0"])
     module = SignModule(network, replace(card, recipe=resolve(tree, str(model))))
 
-    clips, skipped = usable_clips(data, [card.recipe], options, card.producer_weights)
+    clips = read_clips(data, options)
     clips = clips if split == "all" else with_splits(clips)
     chosen = clips if split == "all" else of_split(clips, split)
     if not chosen:
@@ -62,13 +61,11 @@ def evaluate(
     feeds = network.feeds_given(
         lambda modality: any(producers.provides(c, modality) for c in chosen)
     )
-    prepared = prepare_clips(
-        [with_habits(replace(clip, split="test"), card.preprocessing) for clip in chosen],
-        distinct(feeds),
-        producers,
-    )
-    notes = skipped + (shared_signers(clips, split) if split in ("val", "test") else [])
-    if seen := sum(marks(each.contents) <= card.seen for each in prepared):
+    chosen = [with_habits(replace(clip, split="test"), card.preprocessing) for clip in chosen]
+    prepared, notes = prepare_or_skip(chosen, distinct(feeds), producers, options.get("skip_bad"))
+    card.warn_of_other_producers(producers)
+    notes += shared_signers(clips, split) if split in ("val", "test") else []
+    if seen := sum(not card.seen.isdisjoint(marks(each.contents)) for each in prepared):
         notes.append(f"The model was trained on {seen} of these {len(prepared)} clips.")
     if absent := [name for name in network.feeds if name not in feeds]:
         notes.append(
@@ -84,7 +81,9 @@ def evaluate(
 def calibrate(trainer: Trainer, module: SignModule, data: SignData) -> None:
     if data.clips["val"]:
         trainer.validate(module, datamodule=data, verbose=False)
-        module.calibrate()
+        # One signer's takes of one sign are right or wrong together, so they count once.
+        clips = [each.clip for each in data.clips["val"]]
+        module.calibrate(len({(clip.signer or clip.id, clip.label) for clip in clips}))
 
 
 def score(trainer: Trainer, module: SignModule, data: SignData) -> dict[str, Any]:

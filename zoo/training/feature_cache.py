@@ -18,10 +18,10 @@ from zoo.data.batches import collate
 from zoo.data.feeds import Stored
 from zoo.data.preparation import Prepared
 from zoo.data.sampling import Draw, even, frame_count
-from zoo.data.store import digest, load_track, save_track, tensor_digest
+from zoo.data.store import digest, has_content, load_track, save_track, tensor_digest
 from zoo.data.track import Array, Track
 from zoo.files import cache_folder
-from zoo.hardware import autocast
+from zoo.hardware import computing_in
 from zoo.models.backbones import FrameBackbone
 from zoo.models.parts import evaluating
 from zoo.models.stream import Stream
@@ -101,7 +101,9 @@ class FeatureCache:
         ]
         self.folder.mkdir(parents=True, exist_ok=True)
         (self.folder / "used").touch()
-        missing = {path: clip for clip, path in zip(clips, paths, strict=True) if not path.exists()}
+        missing = {
+            path: clip for clip, path in zip(clips, paths, strict=True) if not has_content(path)
+        }
         if not missing:
             return paths
         with (
@@ -114,7 +116,7 @@ class FeatureCache:
             # locked, and waits for it only at the end.
             for patient, (first, group) in product((False, True), _by_initial(missing)):
                 with suppress(Timeout), FileLock(self.folder / f".{first}.lock", blocking=patient):
-                    for path in (path for path in group if not path.exists()):
+                    for path in (path for path in group if not has_content(path)):
                         save_track(path, self._features(missing[path], device))
                         advance()
         return paths
@@ -129,7 +131,7 @@ class FeatureCache:
         source = next(iter(tracks.values()))
         draws = [Draw(even(self._grid(source)), mirror) for mirror in self.mirrors]
         batch = collate({"": feeds}, [tracks] * len(draws), draws, {}).to(device)
-        with autocast(device, self.precision):
+        with computing_in(device, self.precision):
             features = self.stream.backbone.frozen(
                 *self.stream.viewed(batch.inputs[""], batch.mask, batch.mirror)
             )

@@ -1,11 +1,15 @@
 """Train one stage of a recipe, from wherever it last stopped."""
 
 import math
+import signal
 from pathlib import Path
 from typing import Any
 
+import torch
 from pytorch_lightning import Trainer
+from pytorch_lightning.utilities.exceptions import SIGTERMException
 
+from zoo.errors import ZooError
 from zoo.hub.model_file import weights_of
 from zoo.recipe.schema import Training
 from zoo.training.callbacks import History, KeepBest, ShowProgress
@@ -46,19 +50,25 @@ def fit(
         data.cache_features(trainer, ("train", "val"))
         if latest.exists():
             data.first_epoch = storage.load_checkpoint(latest)["epoch"] + 1
-        trainer.fit(module, datamodule=data, ckpt_path=latest if latest.exists() else None)
+        module.strict_loading = False  # checkpoints leave frozen weights out
+        try:
+            trainer.fit(module, datamodule=data, ckpt_path=latest if latest.exists() else None)
+        except SIGTERMException:
+            raise SystemExit(128 + signal.SIGTERM) from None  # Lightning's own status is 0
+        except torch.OutOfMemoryError as error:
+            raise ZooError("the device ran out of memory; lower train.batch_size") from error
         if trainer.is_global_zero:
             summary = {
                 "epochs": len(history.rows),
                 "kept_epoch": best.state["epoch"] or len(history.rows),
                 "seconds": round(sum(row["seconds"] for row in history.rows), 2),
             }
-            weights = best.state["weights"] or weights_of(module.network)
+            weights = best.state["weights"] or weights_of(module.network, frozen=False)
             storage.save_checkpoint({"weights": weights, "summary": summary}, finished)
         trainer.strategy.barrier()
     # Every process takes the first one's weights, since batch norms differ between them.
     outcome = storage.load_checkpoint(finished)
-    module.network.load_state_dict(outcome["weights"])
+    module.network.load_state_dict(outcome["weights"], strict=False)
     # From here on it only scores, and every clip counts whatever limits training had.
     trainer.callbacks = []  # type: ignore[attr-defined]
     trainer.limit_val_batches = trainer.limit_test_batches = 1.0

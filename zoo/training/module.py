@@ -13,7 +13,7 @@ from torch.nn import functional
 from zoo.data.batches import Batch
 from zoo.errors import ZooError
 from zoo.files import PathLike
-from zoo.hardware import full_precision
+from zoo.hardware import computing_in
 from zoo.hub.model_file import Card, save_model
 from zoo.models.network import Network
 from zoo.training.callbacks import Plateau
@@ -28,6 +28,7 @@ class SignModule(LightningModule):
         self.logits: dict[str, Tensor] = {}
         """From the latest pass over `val` and `test`: one row a clip, in the data's order."""
         self.metrics: dict[str, dict[str, Any]] = {}
+        self._validation = torch.empty(0), torch.empty(0)
         self._scored: list[tuple[Tensor, Tensor, Tensor]] = []
 
     def forward(self, batch: Batch) -> Tensor:
@@ -37,11 +38,11 @@ class SignModule(LightningModule):
         """Write the model file that `zoo.load` opens."""
         save_model(Path(path), self.network, self.card)
 
-    def calibrate(self) -> None:
+    def calibrate(self, independent: int | None = None) -> None:
         """Fit the temperature, and the weights of fused scores, to the latest validation pass."""
         logits, targets = self._validation
         if len(targets):
-            self.network.calibration.fit(logits, targets)
+            self.network.calibration.fit(logits, targets, independent)
 
     def on_train_epoch_start(self) -> None:
         # Seeding each epoch lets a resumed run draw what an unbroken one would.
@@ -55,7 +56,7 @@ class SignModule(LightningModule):
         return loss
 
     def validation_step(self, labelled: Labelled, _index: int) -> None:
-        with full_precision(self.device):  # in bf16, a clip's scores depend on its padding
+        with computing_in(self.device):  # in bf16, a clip's scores depend on its padding
             logits, self._branches = self.network.uncalibrated(labelled.batch)
         self._scored.append((labelled.rows.cpu(), logits.float().cpu(), labelled.targets.cpu()))
 

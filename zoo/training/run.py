@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -12,12 +13,14 @@ from typing import Any, Unpack
 
 from pytorch_lightning import Trainer
 from safetensors.torch import save
+from torch import nn
 
 from zoo.data.clips import SPLITS, Clip
 from zoo.data.source import DataOptions
 from zoo.data.splits import with_splits
 from zoo.data.store import lasting_digest
-from zoo.files import PathLike, read_json, to_json, write, write_csv
+from zoo.errors import ZooError
+from zoo.files import PathLike, read_json, to_json, visible_children, write, write_csv
 from zoo.hardware import reusing_memory
 from zoo.hub.model_file import FILE_NAME
 from zoo.models.network import Network
@@ -83,8 +86,12 @@ def run_recipe(
     notes: Sequence[str] = (),
 ) -> Run:
     """Under DDP every process runs this, and only the first writes results."""
+    for name, stream in stages_of(recipe)[0].streams.items():
+        if stream.backbone.get("frozen"):
+            raise ZooError(f"streams.{name}.backbone is frozen, but no earlier stage trains it")
     with quiet(), reusing_memory(), ExitStack() as held:
         stages = [assemble(stage, clips, notes) for stage in stages_of(recipe)]
+        _forget_false_start(folder)
         claim(
             folder, "run", FORMAT, {"recipe": essence(recipe), "data": fingerprint(stages[-1][1])}
         )
@@ -107,6 +114,15 @@ def run_recipe(
             shutil.rmtree(folder / "resume")
         trainer.strategy.barrier()
     return Run(folder)
+
+
+def _forget_false_start(folder: Path) -> None:
+    """A run that never finished an epoch, say for lack of memory, may be retried differently."""
+    marker = folder / "run.json"
+    if is_first_process() and marker.exists():
+        with exclusively(folder):
+            if {path.name for path in visible_children(folder)} <= {marker.name, "recipe.yaml"}:
+                write(marker, to_json({"format": FORMAT}))
 
 
 def _fit_stages(
@@ -141,21 +157,20 @@ def fingerprint(data: SignData) -> str:
         for each in clips
         for c in [each.clip]
     ]
-    return lasting_digest(rows)
+    return lasting_digest(rows, *data.derived.values())
 
 
 def _carry_over(earlier: Network, later: Network) -> None:
     """Take each part's weights from the stage before, where the two parts have the same shape."""
-    for name, part in [
-        *((f"streams.{n}", s) for n, s in later.streams.items()),
-        *later.named_children(),
-    ]:
-        source = dict(earlier.named_modules()).get(name)
-        weights = source.state_dict() if source else {}
-        if {k: v.shape for k, v in weights.items()} == {
-            k: v.shape for k, v in part.state_dict().items()
-        }:
-            part.load_state_dict(weights)
+
+    def shapes(part: nn.Module) -> dict[str, Any]:
+        return {name: tensor.shape for name, tensor in part.state_dict().items()}
+
+    sources = dict(earlier.named_modules())
+    for name, part in later.named_modules():
+        is_part = re.fullmatch(r"(streams|readouts)\.\w+\.\w+|heads\.\d+|fusion", name)
+        if is_part and name in sources and shapes(sources[name]) == shapes(part):
+            part.load_state_dict(sources[name].state_dict())
 
 
 def _write_results(

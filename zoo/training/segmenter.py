@@ -21,7 +21,7 @@ from zoo.data.track import Array
 from zoo.downloads import timm_weights
 from zoo.errors import ZooError, listed
 from zoo.files import PathLike, write
-from zoo.hardware import full_precision
+from zoo.hardware import computing_in
 from zoo.hub.model_file import weights_of
 from zoo.progress import in_parallel
 from zoo.training.callbacks import ShowProgress
@@ -122,7 +122,7 @@ class _Training(LightningModule):
         images = (images * (1 + spread(images, 0.3, 1, 1, 1) + spread(images, 0.1, 3, 1, 1))).clamp(
             0, 1
         )
-        with full_precision(self.device):
+        with computing_in(self.device):
             matrix = torch.cat(
                 [random_linear_map(images, 0.3, 0.1, 0.4), spread(images, 0.2, 2, 1)], 2
             )

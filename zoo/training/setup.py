@@ -1,16 +1,16 @@
 """From a recipe and data to a module and its data module."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from importlib.metadata import version
-from typing import Any, Unpack
+from typing import Unpack
 
 import torch
 
 from zoo.data.batches import distinct
 from zoo.data.clips import SPLITS, Clip, habits_of, look_alikes
 from zoo.data.preparation import Prepared, prepare_clips, try_clips, warn_skipped
-from zoo.data.recording import Producers
+from zoo.data.producers import Producers
 from zoo.data.source import DataOptions, read_clips
 from zoo.data.splits import caveats, of_split, with_splits
 from zoo.errors import ZooError
@@ -30,7 +30,7 @@ def build(
     """A `LightningModule` and a `LightningDataModule`, for a `Trainer` of your own."""
     resolved = load_recipe(recipe, overrides)
     if resolved.stages:
-        raise ZooError(f"{recipe} trains in stages; use zoo.train, or pass the override stages=[]")
+        raise ZooError(f"{recipe} trains in stages, which only zoo.train and zoo.compare do")
     clips, skipped = usable_clips(data, [resolved], options)
     return assemble(resolved, with_splits(clips), skipped)
 
@@ -61,7 +61,6 @@ def usable_clips(
     data: PathLike,
     recipes: Sequence[Recipe],
     options: DataOptions,
-    producer_weights: Mapping[str, Any] | None = None,
 ) -> tuple[list[Clip], list[str]]:
     """The data's clips.
 
@@ -73,8 +72,7 @@ def usable_clips(
     # Split first, so that a broken file does not move other clips between the splits.
     clips = with_splits(clips)
     for stage in (stage for recipe in recipes for stage in stages_of(recipe)):
-        producers = Producers(stage.producers, producer_weights)
-        problems |= try_clips(clips, feeds_of(stage), producers)[1]
+        problems |= try_clips(clips, feeds_of(stage), Producers(stage.producers))[1]
     return [clip for clip in clips if clip.id not in problems], warn_skipped(problems, len(clips))
 
 
@@ -104,8 +102,7 @@ def assemble(
     card = Card(
         recipe,
         labels,
-        preprocessing=habits_of(of_split(kept, "train"))
-        | {"derived": {modality: each.key for modality, each in producers.used.items()}},
+        preprocessing=habits_of(of_split(kept, "train")) | {"derived": producers.keys},
         provenance={name: version(name) for name in ("signzoo", "torch", "timm")}
         | {"caveats": caveats(kept)},
         producer_weights={m: p.weights for m, p in producers.used.items() if hasattr(p, "weights")},

@@ -1,10 +1,12 @@
 """Weights & Biases: one W&B run for each training run, also across resumes."""
 
+import logging
 import uuid
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,8 @@ from zoo.errors import ZooError
 from zoo.files import write
 from zoo.hub.model_file import FILE_NAME
 from zoo.recipe import Recipe
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,8 @@ def tracked(tracking: Tracking, folder: Path, title: str, recipe: Recipe) -> Ite
     identity = folder / "wandb-id.txt"
     if not identity.exists():
         write(identity, uuid.uuid4().hex[:12])
-    with wandb.init(
+    start = partial(
+        wandb.init,
         project=tracking.project,
         group=tracking.group,
         name=title,
@@ -75,6 +80,12 @@ def tracked(tracking: Tracking, folder: Path, title: str, recipe: Recipe) -> Ite
         config=asdict(recipe),
         dir=folder,
         settings=wandb.Settings(silent=True, console="off"),
-    ) as run:
+    )
+    try:
+        run = start()
+    except wandb.errors.CommError:
+        log.warning(f"W&B cannot be reached; upload later with `wandb sync` in {folder}.")
+        run = start(mode="offline")
+    with run:
         run.define_metric("*", step_metric="epoch")
         yield Tracker(run)

@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import os
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -9,7 +10,11 @@ from typing import Any
 
 import torch
 from pytorch_lightning import Trainer
-from pytorch_lightning.plugins.environments import SLURMEnvironment
+from pytorch_lightning.plugins.environments import (
+    LightningEnvironment,
+    SLURMEnvironment,
+    TorchElasticEnvironment,
+)
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from zoo.errors import ZooError, unknown
@@ -29,8 +34,6 @@ def make_trainer(arguments: Mapping[str, Any], **defaults: Any) -> Trainer:
         raise ZooError(f"trainer.{name}: {unknown('Trainer argument', name, valid)}")
     wants_gpu = arguments.get("accelerator", "auto") in ("auto", "gpu", "cuda")
     device = best_device() if wants_gpu else torch.device("cpu")
-    # Requeueing is the launcher's job, and Lightning's own would compete with it.
-    cluster = [SLURMEnvironment(auto_requeue=False)] if SLURMEnvironment.detect() else []
     settings: dict[str, Any] = {
         "accelerator": device.type,
         "devices": 1,
@@ -40,15 +43,25 @@ def make_trainer(arguments: Mapping[str, Any], **defaults: Any) -> Trainer:
         "enable_model_summary": False,
         "inference_mode": False,  # or weights moved while scoring could not be changed afterwards
         "num_sanity_val_steps": 0,
-        "plugins": [SafeCheckpoints(), *cluster],
     }
     try:
+        settings["plugins"] = [SafeCheckpoints(), *_cluster(arguments)]
         trainer = Trainer(**settings | defaults | dict(arguments))
-    except (MisconfigurationException, ValueError, TypeError) as error:
+    except (MisconfigurationException, ValueError, TypeError, RuntimeError) as error:
         raise ZooError(f"the trainer settings {dict(arguments)} cannot be used: {error}") from error
     if trainer.precision not in _PRECISIONS:
         raise ZooError(f"trainer.precision: {unknown('precision', trainer.precision, _PRECISIONS)}")
     return trainer
+
+
+def _cluster(arguments: Mapping[str, Any]) -> list[Any]:
+    if not SLURMEnvironment.detect() or TorchElasticEnvironment.detect():
+        return []
+    alone = arguments.get("devices", 1) == arguments.get("num_nodes", 1) == 1
+    if alone or os.environ["SLURM_NTASKS"] == "1":
+        return [LightningEnvironment()]  # srun started no ranks for it, so Lightning must
+    # Requeueing is the launcher's job, and Lightning's own would compete with it.
+    return [SLURMEnvironment(auto_requeue=False)]
 
 
 @contextmanager

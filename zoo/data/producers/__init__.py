@@ -3,3 +3,44 @@
 A producer is called with a `Recording` and returns a `Track`. Its `key` identifies its settings
 and weights, in the store and in the model file.
 """
+
+from collections.abc import Mapping
+from threading import Lock
+from typing import Any
+
+from zoo import registry
+from zoo.data.clips import Clip
+
+
+class Producers:
+    """Derives modalities from RGB: those in a recipe's `producers`, and pose where it is absent."""
+
+    def __init__(
+        self, parts: Mapping[str, Mapping[str, Any]], weights: Mapping[str, Any] | None = None
+    ) -> None:
+        self._parts, self._weights, self._lock = parts, weights or {}, Lock()
+        self.used: dict[str, Any] = {}
+
+    @property
+    def keys(self) -> dict[str, str]:
+        """What identifies each producer that has been used."""
+        return {modality: producer.key for modality, producer in self.used.items()}
+
+    def applies(self, clip: Clip, modality: str) -> bool:
+        absent_pose = modality == "pose" and modality not in clip.files
+        return "rgb" in clip.files and (modality in self._parts or absent_pose)
+
+    def provides(self, clip: Clip, modality: str) -> bool:
+        return modality in clip.files or self.applies(clip, modality)
+
+    def of(self, clip: Clip, modality: str) -> Any:
+        """The producer that gives this clip that modality, or None where its own file does."""
+        if not self.applies(clip, modality):
+            return None
+        with self._lock:
+            if modality not in self.used:
+                part = self._parts.get(modality, {"name": "mediapipe"})
+                self.used[modality] = registry.build("producer", part)
+                if modality in self._weights:
+                    self.used[modality].weights = self._weights[modality]
+        return self.used[modality]

@@ -14,7 +14,7 @@ from zoo.data.recording import Recording
 from zoo.data.store import tensor_digest
 from zoo.data.track import Track
 from zoo.errors import ZooError, import_extra
-from zoo.hardware import autocast, best_device, fast_precision
+from zoo.hardware import best_device, computing_in, fast_precision
 
 FORMAT = 1
 ENCODER = "resnet18.a1_in1k"
@@ -79,6 +79,6 @@ class Hands:
             segmenter = self._segmenter
         video = recording.rgb(longest=int(segmenter.longest))
         chunks = torch.from_numpy(video.values).permute(0, 3, 1, 2).split(_FRAMES_AT_ONCE)
-        with self._lock, torch.inference_mode(), autocast(device, fast_precision(device)):
+        with self._lock, torch.inference_mode(), computing_in(device, fast_precision(device)):
             sides = [segmenter(chunk.to(device) / 255).argmax(1).byte().cpu() for chunk in chunks]
         return video.holding(torch.cat(sides).numpy())

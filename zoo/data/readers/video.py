@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
+from threading import Semaphore
 from types import ModuleType
 from typing import Any, Literal
 
@@ -22,6 +23,7 @@ Decoder = Literal["decord", "decord-gpu", "pyav", "pyav-nvdec"]
 
 # Below this size, starting a hardware decoder for one short clip is unlikely to pay.
 _HARDWARE_PIXELS = 1280 * 720
+_hardware_decoders = Semaphore(4)  # each takes a CUDA context
 # A playlist named like a video must not make FFmpeg open network addresses.
 _LOCAL_ONLY = {"protocol_whitelist": "file"}
 
@@ -73,7 +75,10 @@ def read_video(video: Video, span: Span, size: tuple[int, int], depth: bool = Fa
         with suppress(_decord().DECORDError, _decord().DECORDLimitReachedError, RuntimeError):
             frames = _with_decord(video, kept, size, on_gpu=decoder == "decord-gpu")
             return span.track(frames, video.times[kept])
-    return span.track(*_with_pyav(video, video.times[kept], size, depth, decoder == "pyav-nvdec"))
+    if decoder == "pyav-nvdec":
+        with suppress(BadClip), _hardware_decoders:  # a busy GPU is not the clip's fault
+            return span.track(*_with_pyav(video, video.times[kept], size, depth, hardware=True))
+    return span.track(*_with_pyav(video, video.times[kept], size, depth, hardware=False))
 
 
 @contextmanager
