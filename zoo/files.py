@@ -27,6 +27,12 @@ def bundled(folder: str) -> Path:
     return package / folder if (package / folder).is_dir() else package.parent / folder
 
 
+def bundled_recipes() -> dict[str, Path]:
+    root = bundled("recipes")
+    paths = sorted(root.rglob("*.yaml"), key=natural_order)
+    return {path.relative_to(root).with_suffix("").as_posix(): path for path in paths}
+
+
 def cache_folder() -> Path:
     return Path(os.environ.get("ZOO_CACHE") or user_cache_path("signzoo")).expanduser()
 

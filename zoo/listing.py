@@ -1,5 +1,6 @@
 """What the zoo has to offer."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,17 +10,13 @@ import yaml
 from zoo import registry
 from zoo.data.datasets import DATASETS
 from zoo.errors import ZooError, unknown
-from zoo.files import PathLike, bundled, natural_order
+from zoo.files import PathLike, bundled_recipes
 
 
 def _recipes() -> list[dict[str, Any]]:
-    root = bundled("recipes")
     return [
-        {
-            "name": path.relative_to(root).with_suffix("").as_posix(),
-            "description": yaml.safe_load(path.read_bytes())["description"],
-        }
-        for path in sorted(root.rglob("*.yaml"), key=natural_order)
+        {"name": name, "description": yaml.safe_load(path.read_bytes())["description"]}
+        for name, path in bundled_recipes().items()
     ]
 
 
@@ -47,7 +44,7 @@ def available(what: str = "recipes") -> list[dict[str, Any]]:
     return _SHELVES[what]()
 
 
-def show(source: PathLike, overrides: tuple[str, ...] | list[str] = ()) -> str:
+def show(source: PathLike, overrides: Sequence[str] = ()) -> str:
     """YAML: a recipe with every default filled in, or a model's card."""
     from zoo.recipe import load_recipe, recipe_yaml
 

@@ -6,10 +6,10 @@ import yaml
 import zoo
 from tests.support import QUICK, shrunk
 from zoo.comparison import demo
-from zoo.recipe import recipe_names
+from zoo.files import bundled_recipes
 
 
-@pytest.mark.parametrize("recipe", recipe_names())
+@pytest.mark.parametrize("recipe", bundled_recipes())
 def test_every_recipe_trains_and_predicts(recipe, table, rows, tmp_path, cli):
     assert "top1" in cli("train", recipe, table, "--out", tmp_path, *shrunk(recipe)).out
     clip = ",".join(f"{modality}={rows[0][modality]}" for modality in ("rgb", "depth", "pose"))

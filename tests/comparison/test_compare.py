@@ -1,5 +1,7 @@
 import shutil
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -173,8 +175,6 @@ def test_runs_can_each_use_several_processes(table, tmp_path):
 @pytest.mark.slurm
 def test_a_slurm_array_survives_a_requeue(table, tmp_path):
     """Run by `tools/slurm_test.sh`, which starts a cluster of one node."""
-    import time
-    from concurrent.futures import ThreadPoolExecutor
 
     arguments = (
         ["demo/pose"],

@@ -1,10 +1,11 @@
 import pytest
 
 from zoo import ZooError
-from zoo.recipe import load_recipe, recipe_names, recipe_yaml, stages_of
+from zoo.files import bundled_recipes
+from zoo.recipe import load_recipe, recipe_yaml, stages_of
 
 
-@pytest.mark.parametrize("name", recipe_names())
+@pytest.mark.parametrize("name", bundled_recipes())
 def test_a_shown_recipe_can_be_copied_and_loaded(name, tmp_path):
     recipe = load_recipe(name, ["head=gru", "seed=3", "train.epochs=2", "trainer.devices=1"])
     (tmp_path / "copy.yaml").write_text(recipe_yaml(recipe), "utf-8")

@@ -25,15 +25,17 @@ from zoo.hardware import reusing_memory
 from zoo.output_folder import claim, exclusively
 from zoo.progress import counting
 from zoo.recipe import stages_of
-from zoo.training.run import Run, essence, fingerprint
+from zoo.training.run_folder import Run, essence, fingerprint
 from zoo.training.setup import assemble, usable_clips
 from zoo.training.tracking import check_wandb
 
 log = logging.getLogger(__name__)
 
 FORMAT = 1
-_RUN_COLUMNS = ("recipe", "fold", "seed", "top1", "top3", "top5", "per_class_top1", "clips")
-_RUN_COLUMNS_AFTER = ("val_top1", "epochs", "kept_epoch", "seconds", "status", "folder")
+_RUN_COLUMNS = (
+    *("recipe", "fold", "seed", "top1", "top3", "top5", "per_class_top1", "clips"),
+    *("val_top1", "epochs", "kept_epoch", "seconds", "status", "folder"),
+)
 
 
 @dataclass(frozen=True)
@@ -129,8 +131,7 @@ def _launch(plan: Plan, at_once: int | None, slurm: Slurm | None) -> None:
 
 
 def _summarise(plan: Plan, examples: dict[str, Batch]) -> Comparison:
-    columns = _RUN_COLUMNS + _RUN_COLUMNS_AFTER
-    write_csv(plan.folder / "runs.csv", (_run_row(plan, job) for job in plan.jobs), columns)
+    write_csv(plan.folder / "runs.csv", (_run_row(plan, job) for job in plan.jobs), _RUN_COLUMNS)
     failures = {
         job.title: failure_file(plan, job).read_text("utf-8").partition("\n\n")[0]
         for job in plan.jobs

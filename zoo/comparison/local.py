@@ -19,7 +19,7 @@ from zoo.errors import ZooError
 from zoo.files import write
 from zoo.progress import cores
 from zoo.recipe import Recipe
-from zoo.training.run import Run
+from zoo.training.run_folder import Run
 from zoo.training.trainer import make_trainer, quiet
 
 # Each worker holds its own PyTorch, at about a gigabyte, so large machines get wider workers.

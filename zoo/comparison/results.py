@@ -15,7 +15,7 @@ from zoo.comparison.grid import Job, Plan
 from zoo.data.splits import of_split
 from zoo.data.track import Array
 from zoo.files import unguarded
-from zoo.training.run import Run
+from zoo.training.run_folder import Run
 
 
 def read_csv(path: Path) -> list[dict[str, str]]:

@@ -14,7 +14,7 @@ from zoo.comparison.worker import carry_out, failure_file
 from zoo.errors import ZooError, import_extra
 from zoo.files import read_json, to_json, write
 from zoo.recipe import Recipe
-from zoo.training.run import Run
+from zoo.training.run_folder import Run
 
 log = logging.getLogger(__name__)
 

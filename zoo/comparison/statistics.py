@@ -68,8 +68,8 @@ def _variance_of_mean(results: Array, units: Array, alpha: float) -> tuple[float
     if count < 2:
         return 0.0, float(stdtrit(1, 1 - alpha / 2))
     # Each unit's summed deviation, so that signers with more clips weigh more, as in the mean.
-    cells = np.stack([np.bincount(units, row) for row in results - results.mean()])
-    cells = cells * count / len(units)
+    sums = np.stack([np.bincount(units, row) for row in results - results.mean()])
+    cells = sums * count / len(units)
     by_unit, by_seed = float(cells.mean(0).var(ddof=1)) / count, 0.0
     if seeds > 1:
         rest = cells - cells.mean(0) - cells.mean(1, keepdims=True)

@@ -49,14 +49,9 @@ class Network(nn.Module):
         self.blend_to = recipe.sampling.max_frames if recipe.sampling.blend else None
         widths = [stream.width for stream in self.streams.values()]
         heads = [spec.head or recipe.head for spec in recipe.streams.values()]
-        self.level = getattr(
-            registry.find("fusion", recipe.fusion["name"]).builder, "level", "frames"
-        )
-        if (
-            self.level == "frames"
-            and len(heads) > 1
-            and any(s.head for s in recipe.streams.values())
-        ):
+        fusion = registry.find("fusion", recipe.fusion["name"]).builder
+        self.level = getattr(fusion, "level", "frames")
+        if self.level == "frames" and any(head != heads[0] for head in heads):
             raise ZooError("streams fused frame by frame share one head; set it with head=NAME")
         self.heads = nn.ModuleList()
         if self.level == "heads":
@@ -85,11 +80,8 @@ class Network(nn.Module):
             for name, feeds in self.feeds.items()
             if all(has(modality) for feed in feeds.values() for modality in feed.needs)
         }
-        return (
-            possible
-            if possible and getattr(self.fusion, "tolerates_absence", False)
-            else self.feeds
-        )
+        tolerant = getattr(self.fusion, "tolerates_absence", False)
+        return possible if possible and tolerant else self.feeds
 
     def branches(self, batch: Batch) -> dict[int, Features]:
         """By the number of their readout. Streams that the batch lacks count as absent."""

@@ -46,7 +46,7 @@ def normalised(pose: Tensor) -> Tensor:
 
 
 def _facing_forwards(points: Tensor, shoulder_line: Tensor) -> Tensor:
-    """Turn each clip about the vertical until both shoulders are at one depth, as flat poses are."""
+    """Turn each clip about the vertical until its shoulders share a depth, as in a flat pose."""
     across, _, away = shoulder_line.nanmean(1).unbind(1)
     angle = torch.atan(away / across).nan_to_num(0)
     cos, sin, zero = angle.cos(), angle.sin(), torch.zeros_like(angle)

@@ -1,6 +1,6 @@
 """Recipes: typed descriptions of a model and its training."""
 
-from zoo.recipe.loading import default_recipes, load_recipe, recipe_names, recipe_yaml
+from zoo.recipe.loading import default_recipes, load_recipe, recipe_yaml
 from zoo.recipe.resolving import resolve, stages_of
 from zoo.recipe.schema import Recipe
 
@@ -8,7 +8,6 @@ __all__ = [
     "Recipe",
     "default_recipes",
     "load_recipe",
-    "recipe_names",
     "recipe_yaml",
     "resolve",
     "stages_of",

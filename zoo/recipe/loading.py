@@ -10,16 +10,10 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from zoo.errors import ZooError, unknown
-from zoo.files import PathLike, bundled, natural_order
+from zoo.files import PathLike, bundled_recipes
 from zoo.recipe.merging import Tree, merged, overridden
 from zoo.recipe.resolving import resolve
 from zoo.recipe.schema import Recipe
-
-
-def recipe_names() -> list[str]:
-    root = bundled("recipes")
-    names = (path.relative_to(root).with_suffix("").as_posix() for path in root.rglob("*.yaml"))
-    return sorted(names, key=natural_order)
 
 
 def default_recipes(modalities: set[str]) -> list[str]:
@@ -37,13 +31,13 @@ def recipe_yaml(recipe: Recipe) -> str:
 
 def _locate(source: str, beside: Path) -> Path:
     path = beside / Path(source).expanduser()
-    if source in recipe_names():
-        return bundled("recipes") / f"{source}.yaml"
+    if source in (built_in := bundled_recipes()):
+        return built_in[source]
     if path.is_file():
         return path
     if path.suffix.lower() in (".yaml", ".yml"):
         raise ZooError(f"{path}: no such recipe file")
-    raise ZooError(unknown("recipe", source, recipe_names()))
+    raise ZooError(unknown("recipe", source, built_in))
 
 
 def _read(path: Path, heirs: tuple[Path, ...] = ()) -> Tree:

@@ -59,34 +59,22 @@ class FeatureCache:
     """
 
     def __init__(
-        self,
-        name: str,
-        stream: Stream,
-        recipe: Recipe,
-        training: bool,
-        precision: str,
+        self, name: str, stream: Stream, recipe: Recipe, training: bool, precision: str
     ) -> None:
-        self.stream, self.sampling, self.budget = (
-            stream,
-            replace(recipe.sampling, frames=stream.frames or recipe.sampling.frames),
-            recipe.train.cache_gb * 1e9,
-        )
+        spec, backbone = recipe.streams[name], stream.backbone
+        sampling = replace(recipe.sampling, frames=spec.frames or recipe.sampling.frames)
+        self.stream, self.sampling, self.budget = stream, sampling, recipe.train.cache_gb * 1e9
         self.precision = precision if training else "32-true"
         self.dtype = torch.float16 if training else torch.float32
-        self.mirrors = [False, True] if training and recipe.sampling.mirror else [False]
+        self.mirrors = [False, True] if training and sampling.mirror else [False]
         self.density = recipe.train.cache_density if training else None
         # Where nothing more looks at the maps, their mean is all that is needed of them.
-        self.pooled = (
-            not any(parameter.requires_grad for parameter in stream.backbone.parameters())
-            and not stream.neck
-        )
-        spec, sampling = recipe.streams[name], self.sampling
+        self.pooled = not (stream.neck or any(p.requires_grad for p in backbone.parameters()))
+        weights = (t for part in backbone.frozen_layers() for t in part.state_dict().values())
         key = digest(
             spec.view,
             spec.backbone,
-            tensor_digest(
-                t for part in stream.backbone.frozen_layers() for t in part.state_dict().values()
-            ),
+            tensor_digest(weights),
             (sampling.frames, sampling.fps, sampling.max_frames, self.density),
             (self.precision, self.dtype, self.mirrors, self.pooled),
         )

@@ -1,0 +1,93 @@
+"""The folder that a run leaves."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from safetensors.torch import save
+
+from zoo.data.clips import SPLITS
+from zoo.data.store import lasting_digest
+from zoo.files import read_json, to_json, visible_children, write, write_csv
+from zoo.hub.model_file import FILE_NAME
+from zoo.output_folder import claim, exclusively
+from zoo.progress import is_first_process
+from zoo.recipe import Recipe
+from zoo.training.data_module import SignData
+from zoo.training.module import SignModule
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run. It can stand wherever a model's path does."""
+
+    path: Path
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        return read_json(self.path / "metrics.json")
+
+    @property
+    def finished(self) -> bool:
+        return (self.path / "metrics.json").exists()
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+
+def claim_run(folder: Path, recipe: Recipe, data: SignData) -> None:
+    marker = folder / "run.json"
+    if is_first_process() and marker.exists():
+        with exclusively(folder):
+            # One that never finished an epoch, say for lack of memory, may be retried differently.
+            if {path.name for path in visible_children(folder)} <= {marker.name, "recipe.yaml"}:
+                write(marker, to_json({"format": FORMAT}))
+    claim(folder, "run", FORMAT, {"recipe": essence(recipe), "data": fingerprint(data)})
+
+
+def essence(recipe: Recipe) -> dict[str, Any]:
+    """The recipe without where and how fast it runs, which may change on resuming."""
+    tree = asdict(recipe)
+    del tree["description"], tree["train"]["workers"]
+    for key in ("accelerator", "devices", "num_nodes", "strategy"):
+        tree["trainer"].pop(key, None)
+    return tree
+
+
+def fingerprint(data: SignData) -> str:
+    clips = [each for split in SPLITS for each in data.clips[split]]
+    rows = [
+        (c.id, c.label, c.signer, c.split, c.width, c.height, c.fps, c.layout, each.contents)
+        for each in clips
+        for c in [each.clip]
+    ]
+    return lasting_digest(rows, *data.derived.values())
+
+
+def write_results(
+    folder: Path, module: SignModule, data: SignData, metrics: dict[str, Any]
+) -> list[dict[str, Any]]:
+    """Write the model and its predictions for the test clips, and return those."""
+    clips = {split: len(data.clips[split]) for split in SPLITS}
+    # Without the notes, which can name clips: a model file is made to be shared.
+    figures = {name: value for name, value in metrics.items() if name != "notes"}
+    module.card.provenance |= {"clips": clips, "metrics": figures}
+    module.save(folder / FILE_NAME)
+    rows, labels = [], module.card.labels
+    if "test" in metrics:
+        scores = module.logits["test"].softmax(1)
+        write(folder / "scores.safetensors", save({"test": scores}, {"labels": json.dumps(labels)}))
+        for each, own in zip(data.clips["test"], scores, strict=True):
+            row = {name: getattr(each.clip, name) for name in ("id", "signer", "label")}
+            rows.append(
+                row | {"predicted": labels[own.argmax()], "score": round(own.max().item(), 6)}
+            )
+    write_csv(folder / "predictions.csv", rows, ("id", "signer", "label", "predicted", "score"))
+    return rows
+
+
+def mark_finished(folder: Path, metrics: dict[str, Any]) -> None:
+    write(folder / "metrics.json", to_json(metrics))
