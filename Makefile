@@ -18,9 +18,11 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.installed: pyproject.toml | $(BIN)/pip
+	@echo "Installing into .venv. PyTorch is large, so the first time takes a few minutes."
 	$(BIN)/pip install -q -e .
 	touch $@
 
 .venv/.installed-dev: pyproject.toml | $(BIN)/pip
+	@echo "Installing into .venv, with every extra and the test tools."
 	$(BIN)/pip install -q -e ".[dev]"
 	touch $@ .venv/.installed
