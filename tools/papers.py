@@ -60,18 +60,8 @@ EXPERIMENTS = {
         seeds=3,
     ),
     "taf": Experiment("isl30", ["taf/potion", "taf/hue", "taf/density"], TAF, seeds=3),
-    "taf-speed": Experiment("isl30", ["taf/speed"], TAF),
     "taf-rgb": Experiment("arsl10", ["taf/hue", "taf/entropy", "taf/keyframe", "taf/keyshot"], TAF),
     "taf-segmenter": Experiment("arsl10", ["taf/keyshot"], TAF, before=segmenter),
-    "frame": Experiment(
-        "utd_mhad",
-        ["pointnet/frame"],
-        [
-            *CLOUDS,
-            *within("streams.depth.view", points=64, affine=0.15),
-            *short(25, 0.003, batch_size=16),
-        ],
-    ),
     "lstm": Experiment(
         "utd_mhad",
         ["pointnet/lstm"],
@@ -108,14 +98,7 @@ EXPERIMENTS = {
         [*STMAP, "streams.pose.view={skip: 5, noise: 0.02},{skip: 1, noise: 0}"],
         seeds=3,
     ),
-    "stmap-more": Experiment("include50", ["stmap/standardised"], STMAP),
     "ogru": Experiment("include50", ["ogru/keypoints", "ogru/gru"], OGRU, seeds=3),
-    "ogru-more": Experiment("include50", ["ogru/lstm", "ogru/rnn"], [*OGRU, "train.lr=0.005"]),
-    "ogru-images": Experiment(
-        "include50",
-        ["ogru/limb_map", "ogru/paf"],
-        [*OGRU, "streams.pose.view.size=20", *short(40, 0.005)],
-    ),
 }
 
 if __name__ == "__main__":
