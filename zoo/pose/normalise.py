@@ -10,6 +10,11 @@ _PALM = 0.25
 _TINY = 1e-6
 
 
+def batch_points(pose: Tensor, mask: Tensor, mirror: Tensor) -> Tensor:
+    """A batch's normalised positions, mirrored where it says so, with its padding missing."""
+    return normalised(mirrored(without_padding(pose, mask), mirror))
+
+
 def mirrored(pose: Tensor, which: Tensor) -> Tensor:
     """Flip the clips marked in `which`, swapping left and right joints as a mirror does."""
     flipped = pose.index_select(2, torch.tensor(MIRRORED[: pose.shape[2]], device=pose.device))

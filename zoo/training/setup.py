@@ -92,7 +92,8 @@ def assemble(
     kept = [each.clip for each in prepared]
     if not of_split(kept, "train"):
         raise ZooError("every training clip is a copy of a held-out one")
-    notes = [*notes, *caveats(kept)]
+    about_splits = caveats(kept)
+    notes = [*notes, *about_splits]
     notes += [
         f"The labels {each} look alike, but count as different signs."
         for each in look_alikes(labels)
@@ -104,7 +105,7 @@ def assemble(
         labels,
         preprocessing=habits_of(of_split(kept, "train")) | {"derived": producers.keys},
         provenance={name: version(name) for name in ("signzoo", "torch", "timm")}
-        | {"caveats": caveats(kept)},
+        | {"caveats": about_splits},
         producer_weights={m: p.weights for m, p in producers.used.items() if hasattr(p, "weights")},
         seen=marks(c for each in prepared if each.clip.split == "train" for c in each.contents),
     )

@@ -33,9 +33,8 @@ class Clouds(View):
     """`(B, T, points, 3)`. `camera` names a preset, and the six options after it change that.
 
     `normalise` centres each clip and scales it to unit spread. `focus` drops a distant background
-    and takes that share of the points from what moves.
-    `resample` draws new points each
-    epoch, and `affine` moves them; either rules out cached features.
+    and takes that share of the points from what moves. `resample` draws new points each epoch, and
+    `affine` moves them; either rules out cached features.
     """
 
     def __init__(

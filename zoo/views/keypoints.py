@@ -8,7 +8,7 @@ from torch import Tensor
 
 from zoo.bounds import Bounds, Fraction
 from zoo.data.feeds.joints import Joints
-from zoo.pose.normalise import mirrored, normalised, without_padding
+from zoo.pose.normalise import batch_points
 from zoo.pose.skeleton import GROUPS, HAND, INDEX, PARENT, SIDES, indices
 from zoo.views import Inputs, View, random_linear_map, spread
 from zoo.views.canvas import centre_cropped
@@ -51,7 +51,7 @@ class Keypoints(View):
         self.register_buffer("own_parent_root", rows, persistent=False)
 
     def forward(self, inputs: Inputs, mask: Tensor, mirror: Tensor) -> tuple[Tensor, Tensor]:
-        points = normalised(mirrored(without_padding(inputs["pose"], mask), mirror))
+        points = batch_points(inputs["pose"], mask, mirror)
         if self.training and self.centre_crop:
             points = centre_cropped(points, self.centre_crop)
         # Time last, as `(B, 3, J, T)`: vector code is slow along an axis of length three.

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from zoo.bounds import Bounds, Pixels, Positive
 from zoo.data.feeds.joints import Joints
-from zoo.pose.normalise import mirrored, normalised, without_padding
+from zoo.pose.normalise import batch_points
 from zoo.pose.skeleton import GROUPS, HAND, INDEX, PARENT
 from zoo.views import Inputs, View
 from zoo.views.canvas import bells, centre_cropped, in_pixels
@@ -47,7 +47,7 @@ class LimbDrawing(View):
 
     def drawn(self, inputs: Inputs, mask: Tensor, mirror: Tensor) -> Tensor:
         """The sum of all bones' `colours`, each with weight 1 on the bone's middle line."""
-        points = normalised(mirrored(without_padding(inputs["pose"], mask), mirror))
+        points = batch_points(inputs["pose"], mask, mirror)
         if self.training and self.centre_crop:
             points = centre_cropped(points, self.centre_crop)
         pixels = in_pixels(points, self.size, self.size)

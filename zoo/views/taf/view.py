@@ -11,7 +11,7 @@ from zoo.bounds import Fraction, Layers, Pixels, Positive
 from zoo.data.feeds import Feed
 from zoo.data.feeds.joints import Joints
 from zoo.data.feeds.subunits import Entropy, HandMasks
-from zoo.pose.normalise import mirrored, normalised, without_padding
+from zoo.pose.normalise import batch_points
 from zoo.pose.skeleton import HANDS, INDEX, PARENT, SIDES, indices
 from zoo.views import Inputs, View
 from zoo.views.canvas import HEIGHT, bells, in_pixels
@@ -79,7 +79,7 @@ class TAF(View):
         self.sigma = sigma * height / HEIGHT  # from shoulder widths to pixels
 
     def forward(self, inputs: Inputs, mask: Tensor, mirror: Tensor) -> tuple[Tensor, Tensor]:
-        points = normalised(mirrored(without_padding(inputs["pose"], mask), mirror))
+        points = batch_points(inputs["pose"], mask, mirror)
         keyframes = self.find_keyframes(inputs, points, mask)
         pixels = in_pixels(points, *self.size)
         if self.training and self.flip:
