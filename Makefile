@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-gpu lint
 
 demo: .venv/.installed
 	$(BIN)/zoo demo
 
 test: .venv/.installed-dev
 	$(BIN)/pytest -q -n 2
+
+test-gpu: .venv/.installed-dev
+	$(BIN)/pytest -q -m gpu
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

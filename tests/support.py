@@ -1,6 +1,7 @@
 """Helpers that tests share."""
 
 import csv
+import json
 import os
 import subprocess
 import sys
@@ -9,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
 
 from zoo.data.clips import Clip
 from zoo.data.producers import Producers
@@ -59,6 +62,15 @@ def shrunk(recipe_name):
             options = small(role, getattr(stream, role)["name"])
             overrides += [f"streams.{name}.{role}.{key}={value}" for key, value in options.items()]
     return overrides
+
+
+def rewritten(run, path, change):
+    source = run.path / "model.safetensors"
+    with safe_open(source, "pt") as file:
+        description = json.loads(file.metadata()["signzoo"])
+    change(description)
+    save_file(load_file(source), path, {"signzoo": json.dumps(description)})
+    return path
 
 
 def rows_of(path):

@@ -12,10 +12,16 @@ if TYPE_CHECKING:
     from zoo.comparison.demo import demo
     from zoo.comparison.slurm import Slurm
     from zoo.exporting import export_poses
+    from zoo.hub.pulling import pull
+    from zoo.hub.pushing import push
+    from zoo.inference.explain.explanation import explain
+    from zoo.inference.export.onnx_file import export
+    from zoo.inference.live.recognition import Sign, live, segments
     from zoo.inference.model import Model, Prediction, load
+    from zoo.inference.outputs import write_predictions, write_segments
     from zoo.listing import available, show
     from zoo.training.evaluation import evaluate
-    from zoo.training.run import train
+    from zoo.training.run import finetune, train
     from zoo.training.segmenter import train_segmenter
     from zoo.training.setup import build, prepare
 
@@ -24,6 +30,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Model": "inference.model",
     "Prediction": "inference.model",
+    "Sign": "inference.live.recognition",
     "Slurm": "comparison.slurm",
     "available": "listing",
     "build": "training.setup",
@@ -31,17 +38,27 @@ _HOMES = {
     "compare": "comparison.compare",
     "demo": "comparison.demo",
     "evaluate": "training.evaluation",
+    "explain": "inference.explain.explanation",
+    "export": "inference.export.onnx_file",
     "export_poses": "exporting",
+    "finetune": "training.run",
+    "live": "inference.live.recognition",
     "load": "inference.model",
     "prepare": "training.setup",
+    "pull": "hub.pulling",
+    "push": "hub.pushing",
+    "segments": "inference.live.recognition",
     "show": "listing",
     "train": "training.run",
     "train_segmenter": "training.segmenter",
+    "write_predictions": "inference.outputs",
+    "write_segments": "inference.outputs",
 }
 
 __all__ = [
     "Model",
     "Prediction",
+    "Sign",
     "Slurm",
     "ZooError",
     "available",
@@ -50,13 +67,22 @@ __all__ = [
     "compare",
     "demo",
     "evaluate",
+    "explain",
+    "export",
     "export_poses",
+    "finetune",
+    "live",
     "load",
     "prepare",
+    "pull",
+    "push",
     "register",
+    "segments",
     "show",
     "train",
     "train_segmenter",
+    "write_predictions",
+    "write_segments",
 ]
 
 

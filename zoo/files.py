@@ -28,7 +28,10 @@ def bundled(folder: str) -> Path:
 
 
 def bundled_recipes() -> dict[str, Path]:
-    root = bundled("recipes")
+    return recipes_in(bundled("recipes"))
+
+
+def recipes_in(root: Path) -> dict[str, Path]:
     paths = sorted(root.rglob("*.yaml"), key=natural_order)
     return {path.relative_to(root).with_suffix("").as_posix(): path for path in paths}
 

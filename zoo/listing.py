@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import yaml
@@ -35,7 +34,18 @@ def _datasets() -> list[dict[str, Any]]:
     ]
 
 
-_SHELVES = {"recipes": _recipes, "components": _components, "datasets": _datasets}
+def _checkpoints() -> list[dict[str, Any]]:
+    from zoo.hub.index import entries
+
+    return [asdict(entry) for entry in entries()]
+
+
+_SHELVES = {
+    "recipes": _recipes,
+    "components": _components,
+    "datasets": _datasets,
+    "checkpoints": _checkpoints,
+}
 
 
 def available(what: str = "recipes") -> list[dict[str, Any]]:
@@ -46,13 +56,11 @@ def available(what: str = "recipes") -> list[dict[str, Any]]:
 
 def show(source: PathLike, overrides: Sequence[str] = ()) -> str:
     """YAML: a recipe with every default filled in, or a model's card."""
+    from zoo.hub.locating import names_a_model, open_model
     from zoo.recipe import load_recipe, recipe_yaml
 
-    path = Path(source).expanduser()
-    if not path.is_dir() and path.suffix != ".safetensors":
+    if not names_a_model(source):
         return recipe_yaml(load_recipe(source, overrides))
-    from zoo.hub.model_file import read_model
-
-    card = asdict(read_model(path)[1])
+    card = asdict(open_model(source)[1])
     shown = {key: card[key] for key in ("labels", "provenance", "preprocessing", "recipe")}
     return yaml.safe_dump(shown, allow_unicode=True, sort_keys=False)

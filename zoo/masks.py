@@ -14,9 +14,14 @@ def masked_mean(x: Tensor, mask: Tensor) -> Tensor:
     return zeroed(x, mask).sum(1) / mask.sum(1).view(-1, *[1] * (x.ndim - 2))
 
 
+def unpadded(mask: Tensor) -> bool:
+    """An exported model takes clips of one length, and a `meta` tensor has no values to ask."""
+    return mask.is_meta or torch.compiler.is_exporting() or bool(mask.all())
+
+
 def each_frame(layers: Callable[[Tensor], Tensor], x: Tensor, mask: Tensor) -> Tensor:
     """Apply per-frame layers to the real frames only, so that padding stays out of batch norms."""
-    if mask.is_meta or mask.all():
+    if unpadded(mask):
         return layers(x.flatten(0, 1)).unflatten(0, mask.shape)
     real = layers(x[mask])
     return real.new_zeros(*mask.shape, *real.shape[1:]).index_put((mask,), real)
@@ -38,10 +43,10 @@ def stretched(x: Tensor, mask: Tensor, length: int) -> tuple[Tensor, Tensor]:
     last = mask.sum(1, keepdim=True) - 1
     place = torch.linspace(0, 1, length, device=x.device) * last
     before = place.long()
-    clips = torch.arange(len(x), device=x.device)[:, None]
+    clips = torch.arange(x.shape[0], device=x.device)[:, None]
     share = (place - before)[..., None].to(x.dtype)
     blended = x[clips, before].lerp(x[clips, (before + 1).minimum(last)], share)
-    return blended, mask.new_ones(len(x), length)
+    return blended, mask.new_ones(x.shape[0], length)
 
 
 def aligned(x: Tensor, own: Tensor, mask: Tensor) -> Tensor:

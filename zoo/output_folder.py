@@ -1,7 +1,7 @@
 """Output folders that know what they hold, so that results are never overwritten or mixed."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -25,8 +25,24 @@ def exclusively(folder: Path) -> Iterator[None]:
         yield
 
 
-def claim(folder: Path, kind: str, version: int, identity: Mapping[str, Any]) -> None:
-    """Mark an empty folder as this `kind` of work, or check that it holds the very same work."""
+def format_of(folder: Path, kind: str) -> int | None:
+    """The format of the work that a folder already holds."""
+    marker = folder / f"{kind}.json"
+    found = read_json(marker) if marker.exists() else {}
+    return found["format"] if len(found) > 1 else None
+
+
+def claim(
+    folder: Path,
+    kind: str,
+    version: int,
+    identity: Mapping[str, Any],
+    upgraded: Callable[[dict[str, Any]], dict[str, Any]] = dict,
+) -> None:
+    """Mark an empty folder as this `kind` of work, or check that it holds the very same work.
+
+    `upgraded` puts what an earlier format recorded in today's terms.
+    """
     marker = folder / f"{kind}.json"
     wanted = json.loads(to_json(identity))
     if folder.exists() and not folder.is_dir():
@@ -39,8 +55,10 @@ def claim(folder: Path, kind: str, version: int, identity: Mapping[str, Any]) ->
     if found["format"] > version:
         raise ZooError(f"{folder} has format {found['format']}; upgrade signzoo to open it")
     if found.keys() == {"format"}:  # new, or reserved before its work was known
-        write(marker, to_json(found | wanted))
-    elif changed := list(_differences({key: found.get(key) for key in wanted}, wanted)):
+        write(marker, to_json({"format": version} | wanted))
+        return
+    found = upgraded(found) if found["format"] < version else found
+    if changed := list(_differences({key: found.get(key) for key in wanted}, wanted)):
         raise ZooError(
             f"{folder} holds a {kind} with different {', '.join(changed[:5])}; "
             "choose another --out, or delete that folder"

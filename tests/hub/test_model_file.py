@@ -3,25 +3,16 @@ import pickle
 
 import pytest
 from safetensors import safe_open
-from safetensors.torch import load_file, save_file
 
 import zoo
-
-
-def rewritten(run, path, change):
-    source = run.path / "model.safetensors"
-    with safe_open(source, "pt") as file:
-        description = json.loads(file.metadata()["signzoo"])
-    change(description)
-    save_file(load_file(source), path, {"signzoo": json.dumps(description)})
-    return path
+from tests.support import rewritten
 
 
 def test_the_file_describes_itself_and_keeps_paths_and_signers_private(pose_run, table):
     with safe_open(pose_run.path / "model.safetensors", "pt") as file:
         text = file.metadata()["signzoo"]
     description = json.loads(text)
-    assert (description["format"], description["labels"]) == (1, ["circle", "open", "wave"])
+    assert (description["format"], description["labels"]) == (2, ["circle", "open", "wave"])
     assert description["preprocessing"]["width"] == 64
     assert description["provenance"]["metrics"]["test"] == pose_run.metrics["test"]
     assert str(table.parent) not in text
@@ -31,7 +22,7 @@ def test_the_file_describes_itself_and_keeps_paths_and_signers_private(pose_run,
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda d: d.update(format=2), "upgrade signzoo"),
+        (lambda d: d.update(format=99), "upgrade signzoo"),
         (lambda d: d.pop("labels"), "damaged"),
         (lambda d: d["labels"].append("more"), "do not fit"),
         (lambda d: d["recipe"].update(head={"name": "os:system"}), "unknown head"),

@@ -3,9 +3,21 @@
 import logging
 import sys
 
-from zoo.cli.commands import app
+from typer import Typer
+
+from zoo.cli import sharing, training, using
 from zoo.errors import ZooError
 from zoo.progress import console
+
+app = Typer(
+    help="A multi-modal model zoo for isolated sign language recognition.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for group in (training, using, sharing):
+    app.add_typer(group.commands)
 
 
 class _ToConsole(logging.Handler):

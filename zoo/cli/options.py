@@ -8,17 +8,25 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from zoo.errors import ZooError
+
 DATA_HELP = "A table (CSV, TSV, xlsx), a folder of LABEL/clip, or NAME:PATH for a public dataset."
 
 Recipe = Annotated[str, Argument(help="A name from `zoo list`, or a YAML file.")]
-Model = Annotated[str, Argument(help="A run folder or a model file.")]
+Model = Annotated[str, Argument(help="A checkpoint's name, a run folder, a file, or an address.")]
 Data = Annotated[str, Argument(help=DATA_HELP)]
+DataAndOverrides = Annotated[
+    list[str], Argument(metavar="DATA... [KEY=VALUE]...", help=f"{DATA_HELP} Several are mixed.")
+]
 Overrides = Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...", show_default=False)]
 RecipesAndOverrides = Annotated[list[str] | None, Argument(metavar="[RECIPE]... [KEY=VALUE]...")]
 Out = Annotated[Path, Option(help="The folder to write. The same command again resumes it.")]
 Json = Annotated[bool, Option("--json", help="Print JSON alone.")]
 Wandb = Annotated[str | None, Option(metavar="PROJECT", help="Also log to Weights & Biases.")]
 Layout = Annotated[str | None, Option(help="The keypoint layout, if their number leaves it open.")]
+Size = Annotated[str | None, Option(metavar="WxH", help="The frame size behind bare keypoints.")]
+Top = Annotated[int, Option(min=1, help="How many signs to give.")]
+Device = Annotated[str, Option(help="cpu, cuda or cuda:N.")]
 
 _DATA_OPTIONS: dict[str, tuple[Any, Any]] = {
     "pattern": (Annotated[str | None, Option(help="A folder's tree: '{signer}/{label}/*'.")], None),
@@ -45,3 +53,22 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
 def names_and_overrides(words: list[str] | None) -> tuple[list[str], list[str]]:
     overrides = [word for word in words or () if re.match(r"[\w.*]+=", word)]
     return [word for word in words or () if word not in overrides], overrides
+
+
+def data_and_overrides(words: list[str]) -> tuple[list[str], list[str]]:
+    """The first word is data, even if its name has an equals sign."""
+    more, overrides = names_and_overrides(words[1:])
+    return [words[0], *more], overrides
+
+
+def frame_size(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"([1-9]\d*)[x×X]([1-9]\d*)", text)):
+        raise ZooError(f"--size is '{text}'; write width and height as in 1280x720")
+    return int(match[1]), int(match[2])
+
+
+def clip_files(argument: str) -> str | dict[str, str]:
+    before, *pieces = re.split(r"(?:^|,)(rgb|depth|pose)=", argument)
+    return argument if before or not pieces else dict(zip(pieces[::2], pieces[1::2], strict=True))

@@ -25,7 +25,7 @@ def _console() -> Console:
 
 def say(text: str) -> None:
     if is_first_process():
-        print(text.rstrip("\n"))
+        print(text.rstrip("\n"), flush=True)
 
 
 def print_json(value: Any) -> None:
@@ -40,6 +40,15 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         table.add_row(*map(str, row))
     if is_first_process():
         _console().print(table)
+
+
+def print_checkpoints(entries: Iterable[Mapping[str, Any]]) -> None:
+    def row(entry: Mapping[str, Any]) -> list[Any]:
+        top1 = entry["metrics"].get("top1")
+        shown = f"{top1:.1%}" if isinstance(top1, int | float) else ""
+        return [entry["name"], entry["language"], len(entry["labels"]) or "", shown, entry["terms"]]
+
+    print_table(["name", "language", "signs", "top-1", "terms"], map(row, entries))
 
 
 def print_notes(notes: Iterable[str]) -> None:

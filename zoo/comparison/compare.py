@@ -17,21 +17,24 @@ from zoo.comparison.slurm import Slurm, check_cluster, run_on_slurm
 from zoo.comparison.worker import failure_file
 from zoo.data.batches import Batch, distinct, sampled
 from zoo.data.folds import make_folds
-from zoo.data.source import DataOptions
+from zoo.data.source import Data, DataOptions
+from zoo.data.splits import of_split
 from zoo.data.store import lasting_digest, load_track
 from zoo.errors import ZooError
 from zoo.files import PathLike, write_csv
 from zoo.hardware import reusing_memory
-from zoo.output_folder import claim, exclusively
+from zoo.hub.locating import open_model
+from zoo.output_folder import claim, exclusively, format_of
 from zoo.progress import counting
 from zoo.recipe import stages_of
-from zoo.training.run_folder import Run, essence, fingerprint
+from zoo.training.data_module import SignData
+from zoo.training.run_folder import Run, completed, essence, fingerprint
 from zoo.training.setup import assemble, usable_clips
 from zoo.training.tracking import check_wandb
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
+FORMAT = 2
 _RUN_COLUMNS = (
     *("recipe", "fold", "seed", "top1", "top3", "top5", "per_class_top1", "clips"),
     *("val_top1", "epochs", "kept_epoch", "seconds", "status", "folder"),
@@ -54,7 +57,7 @@ class Comparison:
 
 def compare(
     recipes: Sequence[PathLike],
-    data: PathLike,
+    data: Data,
     out: PathLike,
     overrides: Sequence[str] = (),
     *,
@@ -66,20 +69,23 @@ def compare(
     notes: Sequence[str] = (),
     **options: Unpack[DataOptions],
 ) -> Comparison:
-    """Train recipes × folds × seeds, `jobs` at a time, and rank them. Called again, it resumes."""
+    """Train recipes × folds × seeds, `jobs` at a time, and rank them. Called again, it resumes.
+
+    A model among the recipes is fine-tuned.
+    """
     if seeds < 1:
         raise ZooError(f"seeds must be 1 or more, not {seeds}")
     if folds and options.get("protocol") == "random":
         raise ZooError("--folds and --protocol random are two ways to split; choose one")
-    rows = expand([recipes] if isinstance(recipes, str) else recipes, overrides)
+    folder = Path(out).expanduser()
+    names = [recipes] if isinstance(recipes, str) else recipes
+    rows = expand(names, overrides, format_of(folder, "comparison"))
     if slurm:
         check_cluster(rows.values())
     if wandb:
         check_wandb()
     clips, skipped = usable_clips(data, list(rows.values()), options)
-    plan = Plan(
-        Path(out).expanduser(), rows, make_folds(clips, folds), seeds, [*notes, *skipped], wandb
-    )
+    plan = Plan(folder, rows, make_folds(clips, folds), seeds, [*notes, *skipped], wandb)
     with reusing_memory():  # which also hands it all back before the workers need it
         examples, contents = _prepare(plan)
         gc.collect()
@@ -88,10 +94,14 @@ def compare(
         "folds": list(plan.folds),
         "data": contents,
     }
-    claim(plan.folder, "comparison", FORMAT, identity)
+    claim(plan.folder, "comparison", FORMAT, identity, _upgraded)
     with exclusively(plan.folder):
         _launch(plan, jobs, slurm)
         return _summarise(plan, examples)
+
+
+def _upgraded(identity: dict[str, Any]) -> dict[str, Any]:
+    return identity | {"recipes": {n: completed(each) for n, each in identity["recipes"].items()}}
 
 
 def _prepare(plan: Plan) -> tuple[dict[str, Batch], str]:
@@ -103,11 +113,23 @@ def _prepare(plan: Plan) -> tuple[dict[str, Batch], str]:
     for name, recipe in plan.rows.items():
         for stage in stages_of(recipe):
             module, data = assemble(stage, next(iter(plan.folds.values())))
+        if recipe.finetune.model:
+            _refuse_seen_clips(name, recipe.finetune.model, plan, data)
         feeds, clip = module.network.feeds, data.clips["test"][0]
         tracks = {feed: load_track(clip.tracks[feed]) for feed in distinct(feeds)}
         examples[name] = sampled(feeds, [tracks], recipe)
         contents.add(fingerprint(data))
     return examples, lasting_digest(sorted(contents))
+
+
+def _refuse_seen_clips(name: str, model: str, plan: Plan, data: SignData) -> None:
+    tested = {clip.id for fold in plan.folds.values() for clip in of_split(fold, "test")}
+    prepared = (each for split in data.clips.values() for each in split if each.clip.id in tested)
+    if seen := open_model(model)[1].count_seen(prepared):
+        raise ZooError(
+            f"{name} was trained on {seen} of the {len(tested)} test clips, so it cannot be "
+            "compared on them; use other data, or the split that it was trained with"
+        )
 
 
 def _launch(plan: Plan, at_once: int | None, slurm: Slurm | None) -> None:

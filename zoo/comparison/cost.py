@@ -9,7 +9,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from zoo.data.batches import Batch
-from zoo.hub.model_file import read_model
+from zoo.hub.locating import open_model
 
 _MOST_REPEATS = 15
 _SECONDS_TO_SPEND = 0.5
@@ -17,7 +17,7 @@ _SECONDS_TO_SPEND = 0.5
 
 def measure(run: Path, batch: Batch) -> dict[str, float]:
     """FLOPs and single-thread CPU latency for one prepared clip, from its view to its scores."""
-    network, _ = read_model(run)
+    network, _ = open_model(run)
     network.requires_grad_(False)
     # The counter cannot see inside fused recurrent and attention kernels.
     unfused = torch.backends.mkldnn.flags(enabled=False, allow_tf32=None, fp32_precision=None)

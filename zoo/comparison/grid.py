@@ -11,7 +11,8 @@ from zoo.data.clips import Clip
 from zoo.data.store import lasting_digest
 from zoo.errors import ZooError
 from zoo.files import PathLike, read_json, to_json, write
-from zoo.recipe import Recipe, load_recipe, resolve
+from zoo.recipe import Recipe, resolve
+from zoo.training.setup import recipe_for
 
 
 class Job(NamedTuple):
@@ -26,8 +27,10 @@ class Job(NamedTuple):
         return f"{self.row}{fold}, seed {self.seed}"
 
 
-def expand(recipes: Sequence[PathLike], overrides: Sequence[str]) -> dict[str, Recipe]:
-    """One row for each recipe and each combination of the swept overrides, `key=a,b`."""
+def expand(
+    recipes: Sequence[PathLike], overrides: Sequence[str], folder_format: int | None = None
+) -> dict[str, Recipe]:
+    """One row for each recipe or model and each combination of the swept overrides, `key=a,b`."""
     if not recipes:
         raise ZooError("name at least one recipe to compare; `zoo list` has them")
     choices = [_swept(override) for override in overrides]
@@ -37,7 +40,7 @@ def expand(recipes: Sequence[PathLike], overrides: Sequence[str]) -> dict[str, R
         name = " ".join([str(recipe), *varied])
         if name in rows:
             raise ZooError(f"'{name}' is in the comparison twice")
-        rows[name] = load_recipe(recipe, chosen)
+        rows[name] = recipe_for(recipe, chosen, folder_format)
     return rows
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from zoo.data.feeds import Stored
+from zoo.data.feeds import Feed, Stored
 from zoo.data.sampling import Draw, draw
 from zoo.data.track import Track
 from zoo.recipe.schema import Recipe
@@ -27,15 +27,23 @@ class Batch(NamedTuple):
     """`(B,)`, true for the clips that views must mirror."""
 
     def to(self, device: torch.device | str) -> "Batch":
-        inputs = {
-            stream: {name: tensor.to(device) for name, tensor in named.items()}
-            for stream, named in self.inputs.items()
-        }
-        return Batch(inputs, self.mask.to(device), self.mirror.to(device))
+        def moved(tensor: Tensor) -> Tensor:
+            return tensor.to(
+                device, non_blocking=tensor.is_cpu
+            )  # from pinned memory, in the background
+
+        inputs = {s: {n: moved(x) for n, x in named.items()} for s, named in self.inputs.items()}
+        return Batch(inputs, moved(self.mask), moved(self.mirror))
 
 
 def distinct(feeds: Feeds[Kind]) -> list[Kind]:
     return list(dict.fromkeys(feed for named in feeds.values() for feed in named.values()))
+
+
+def pacing_feed(feeds: Feeds[Kind], recipe: Recipe) -> Kind:
+    """The one whose length decides how many frames are sampled."""
+    shared = {name: named for name, named in feeds.items() if not recipe.streams[name].frames}
+    return distinct(shared or feeds)[0]
 
 
 def sampled(
@@ -46,8 +54,23 @@ def sampled(
 ) -> Batch:
     """Without a generator, the batch is the fixed one that evaluation and prediction use."""
     own = {name: frames for name in feeds if (frames := recipe.streams[name].frames)}
-    pacing = distinct({name: named for name, named in feeds.items() if name not in own} or feeds)[0]
+    pacing = pacing_feed(feeds, recipe)
     return collate(feeds, clips, [draw(recipe.sampling, c[pacing], random) for c in clips], own)
+
+
+def blank_batch(feeds: Feeds[Feed], recipe: Recipe, frames: int) -> Batch:
+    """One empty clip, on the default device."""
+    inputs = {
+        stream: {name: blank_clip(feed, own or frames) for name, feed in named.items()}
+        for stream, named in feeds.items()
+        for own in [recipe.streams[stream].frames]
+    }
+    return Batch(inputs, torch.ones(1, frames, dtype=torch.bool), torch.zeros(1, dtype=torch.bool))
+
+
+def blank_clip(feed: Feed, frames: int) -> Tensor:
+    frame = torch.as_tensor(feed.blank())
+    return frame.expand(1, frames, *frame.shape)
 
 
 def collate(
@@ -59,9 +82,10 @@ def collate(
     @cache
     def gathered(feed: Kind, frames: int | None) -> Tensor:
         taken = [feed.take(clip[feed], d.at(frames)) for clip, d in zip(clips, draws, strict=True)]
-        padded = np.zeros((len(taken), max(map(len, taken)), *taken[0].shape[1:]), taken[0].dtype)
+        shape = map(max, zip(*(values.shape for values in taken), strict=True))
+        padded = np.zeros((len(taken), *shape), taken[0].dtype)
         for row, values in zip(padded, taken, strict=True):
-            row[: len(values)] = values
+            row[tuple(map(slice, values.shape))] = values
         return torch.from_numpy(padded)
 
     lengths = np.array([len(drawn.positions) for drawn in draws])

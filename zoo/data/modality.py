@@ -1,10 +1,13 @@
 """Tell what a file or a folder of frames holds."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 from zoo.data.readers import images, keypoints
-from zoo.data.readers.video import probe
+from zoo.data.readers.video import frames_at, probe
 from zoo.errors import BadClip
 from zoo.files import visible_children
 
@@ -20,11 +23,36 @@ WORDS = {
 }
 # As in `sample3_color.mp4` and `sample3_depth.mp4`.
 TAG = re.compile(rf"[-_.]({'|'.join(WORDS)})$", re.IGNORECASE)
+_THUMBNAIL = (32, 32)
+_GREY_TOLERANCE = 2  # out of 255, for what compression adds
 
 
 def members(folder: Path) -> list[Path]:
     """The files in a folder that the zoo can read, in natural order."""
     return [path for path in visible_children(folder) if path.suffix.lower() in SUFFIXES]
+
+
+def clips_under(path: Path) -> list[Path]:
+    """The clips at any depth of a folder. A file, or a folder of frames, is one clip."""
+    if not path.is_dir():
+        return [path]
+    files, folders = members(path), [child for child in visible_children(path) if child.is_dir()]
+    if files and not folders and _are_frames(files):
+        return [path]
+    found = [file for file in files if file.is_file()]
+    return found + [
+        clip for folder in folders if not folder.is_symlink() for clip in clips_under(folder)
+    ]
+
+
+def _are_frames(files: list[Path]) -> bool:
+    suffixes = {file.suffix.lower() for file in files}
+    if suffixes not in ({".npy"}, {".json"}):
+        return suffixes <= images.SUFFIXES
+    for file in files:
+        with suppress(BadClip):
+            return len(keypoints.read_keypoints([file]).points) == 1
+    return False
 
 
 def modality_of(path: Path) -> str:
@@ -43,3 +71,17 @@ def modality_of(path: Path) -> str:
     except (BadClip, OSError):
         pass  # reported with every other bad clip, when the clips are read
     return "rgb"
+
+
+def shows_no_colour(path: Path) -> bool:
+    """Judged by the first picture. A file that cannot be read is reported when it is used."""
+    sample = next(iter(members(path)), path) if path.is_dir() else path
+    try:
+        if sample.suffix.lower() in images.SUFFIXES:
+            picture = images.read_images([sample], _THUMBNAIL)[0]
+        else:
+            video = probe(sample)
+            picture = next(frames_at(video, video.times[:1], _THUMBNAIL))[1]()
+    except (BadClip, OSError):
+        return True
+    return bool(np.ptp(picture, axis=2).mean() < _GREY_TOLERANCE)

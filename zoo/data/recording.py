@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,14 @@ from zoo.data.readers.video import probe, read_video
 from zoo.data.store import Store, content_digest, digest, lasting_digest, load_track
 from zoo.data.track import ASSUMED_FPS, MAX_FPS, Array, Span, Times, Track, scaled
 from zoo.errors import BadClip
-from zoo.pose.layouts import layout_of, to_skeleton
+from zoo.pose.layouts import Layout, layout_of, to_skeleton
+
+
+class Landmarks(NamedTuple):
+    points: Array
+    layout: Layout
+    size: tuple[int, int] | None
+    fps: float | None
 
 
 class Recording:
@@ -56,7 +64,7 @@ class Recording:
 
     def size(self, modality: str) -> tuple[int, int]:
         """(width, height) of the RGB or depth frames."""
-        with self._reading(modality) as files:
+        with self.reading(modality) as files:
             if files[0].suffix.lower() in images.SUFFIXES:
                 return images.image_size(files[0])
             video = probe(files[0])
@@ -67,7 +75,7 @@ class Recording:
         modality = "rgb" if self._producers.applies(self.clip, modality) else modality
         if modality not in self._digests:
             hashed = self._store.content_digest if self._store else content_digest
-            with self._reading(modality) as files:
+            with self.reading(modality) as files:
                 parts = [hashed(file) for file in files]
             self._digests[modality] = lasting_digest(parts, self.clip.start, self.clip.end)
         return self._digests[modality]
@@ -98,7 +106,7 @@ class Recording:
     ) -> Track:
         size = scaled(*self.size(modality), longest, shortest)
         depth = modality == "depth"
-        with self._reading(modality) as files:
+        with self.reading(modality) as files:
             if files[0].suffix.lower() in images.SUFFIXES:
                 span, kept, times = self._timeline(len(files), self.clip.fps, most_fps)
                 return span.track(images.read_images([files[i] for i in kept], size, depth), times)
@@ -107,15 +115,22 @@ class Recording:
             return read_video(video, span, size, depth)
 
     @cached_property
-    def _keypoints(self) -> Track:
+    def landmarks(self) -> Landmarks:
+        """The whole pose file in its own layout, with all that is known about it."""
         clip = self.clip
         size = (clip.width, clip.height) if clip.width and clip.height else None
         size = size or (self.size("rgb") if "rgb" in clip.files else None)
-        with self._reading("pose") as files:
+        with self.reading("pose") as files:
             read = read_keypoints(files)
-            span, kept, times = self._timeline(len(read.points), read.fps or clip.fps, MAX_FPS)
             layout = layout_of(read.points, read.layout or clip.layout, clip.usual_layout)
-            return span.track(to_skeleton(read.points[kept], layout, read.size or size), times)
+        return Landmarks(read.points, layout, read.size or size, read.fps or clip.fps)
+
+    @cached_property
+    def _keypoints(self) -> Track:
+        points, layout, size, fps = self.landmarks
+        with self.reading("pose"):
+            span, kept, times = self._timeline(len(points), fps, MAX_FPS)
+            return span.track(to_skeleton(points[kept], layout, size), times)
 
     def _timeline(
         self, count: int, fps: float | None, most_fps: float
@@ -129,7 +144,7 @@ class Recording:
         return span, kept, times[kept]
 
     @contextmanager
-    def _reading(self, modality: str) -> Iterator[list[Path]]:
+    def reading(self, modality: str) -> Iterator[list[Path]]:
         """Yield the modality's files, and put their name on any error."""
         source = self.clip.files.get(modality)
         if source is None:

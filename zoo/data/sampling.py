@@ -50,4 +50,7 @@ def draw(sampling: Sampling, track: Track, random: np.random.Generator | None) -
     ) / 2
     positions += sampling.warp * waves / np.pi
     start, end = head * sampling.trim, 1 - tail * sampling.trim
+    if sampling.rest:
+        before, after = sampling.rest * random.uniform(-1, 1, 2).clip(0)
+        start, end = start - before, end + after
     return Draw(start + positions * (end - start), bool(coin < sampling.mirror))

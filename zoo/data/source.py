@@ -11,11 +11,15 @@ from zoo.data import sheets
 from zoo.data.clips import Clip
 from zoo.data.datasets import DATASETS, read_dataset
 from zoo.data.folders import read_folder
+from zoo.data.mixing import mixed
 from zoo.data.readers.images import SUFFIXES as IMAGES
 from zoo.data.splits import at_random
 from zoo.data.table import read_table
 from zoo.errors import ZooError, unknown
 from zoo.files import PathLike
+
+Data = PathLike | Sequence[PathLike]
+"""One dataset, or several to be mixed."""
 
 _PROTOCOLS = ("signer", "random")
 
@@ -36,7 +40,16 @@ class DataOptions(TypedDict, total=False):
     """Go on without missing or broken clips, and record which in the results."""
 
 
-def read_clips(data: PathLike, options: DataOptions) -> list[Clip]:
+def read_clips(data: Data, options: DataOptions) -> list[Clip]:
+    if isinstance(data, str) or not isinstance(data, Sequence):
+        return _read_one(data, options)
+    if not data:
+        raise ZooError("name at least one dataset")
+    datasets = [_read_one(each, options) for each in data]
+    return mixed(data, datasets) if len(data) > 1 else datasets[0]
+
+
+def _read_one(data: PathLike, options: DataOptions) -> list[Clip]:
     if wrong := options.keys() - DataOptions.__optional_keys__:
         raise TypeError(f"unexpected arguments: {', '.join(sorted(wrong))}")
     path = Path(data).expanduser()

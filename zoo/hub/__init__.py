@@ -1,1 +1,1 @@
-"""Model files."""
+"""Model files: their format, the index of checkpoints, and pulling and pushing them."""

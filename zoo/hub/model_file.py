@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +12,17 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
+from zoo.data.preparation import Prepared
 from zoo.data.producers import Producers
 from zoo.errors import ZooError
-from zoo.files import PathLike, replacing
+from zoo.files import replacing
+from zoo.hub.limits import Refused, bounded_network, check_description, check_producers
 from zoo.models.network import Network
 from zoo.recipe import Recipe, resolve
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
+FORMAT = 2
 FILE_NAME = "model.safetensors"
 _SEEN = "provenance.seen"
 
@@ -36,13 +39,26 @@ class Card:
     producer_weights: dict[str, dict[str, torch.Tensor]] = field(default_factory=dict)
     """By modality, for the producers that users train themselves."""
 
+    @property
+    def lineage(self) -> list[dict[str, str]]:
+        """The `name`, `terms` and `credit` of this model and those that it was fine-tuned from."""
+        return self.provenance.get("lineage", [])
+
+    def count_seen(self, clips: Iterable[Prepared]) -> int:
+        return sum(not self.seen.isdisjoint(marks(each.contents)) for each in clips)
+
     def producers(self) -> Producers:
         return Producers(self.recipe.producers, self.producer_weights)
 
     def warn_of_other_producers(self, producers: Producers) -> None:
         for modality, key in producers.keys.items():
             if (trained := self.preprocessing.get("derived", {}).get(modality, key)) != key:
-                log.warning(f"The model's {modality} came from '{trained}', but this is '{key}'.")
+                _warn_once(f"The model's {modality} came from '{trained}', but this is '{key}'.")
+
+
+@cache
+def _warn_once(message: str) -> None:
+    log.warning(message)
 
 
 def marks(contents: Iterable[str]) -> frozenset[int]:
@@ -63,53 +79,67 @@ def frozen_names(network: torch.nn.Module) -> set[str]:
     return {name for name, parameter in network.named_parameters() if not parameter.requires_grad}
 
 
-def save_model(path: Path, network: Network, card: Card) -> None:
+def save_model(path: Path, network: Network, card: Card, half: bool = False) -> None:
     description = {"format": FORMAT, **asdict(card)}
+    description["recipe"]["finetune"]["model"] = None  # a path here means nothing elsewhere
+    weights = {
+        name: tensor.half() if half and tensor.is_floating_point() else tensor
+        for name, tensor in weights_of(network).items()
+    }
     seen = torch.tensor(sorted(description.pop("seen")), dtype=torch.int64)
     attached = {
         f"producers.{modality}.{name}": tensor
-        for modality, weights in description.pop("producer_weights").items()
-        for name, tensor in weights.items()
+        for modality, own in description.pop("producer_weights").items()
+        for name, tensor in own.items()
     }
     metadata = {"signzoo": json.dumps(description, ensure_ascii=False)}
     with replacing(path) as scratch:
-        save_file({**weights_of(network), **attached, _SEEN: seen}, scratch, metadata)
+        save_file({**weights, **attached, _SEEN: seen}, scratch, metadata)
 
 
-def locate_model(source: PathLike) -> Path:
-    path = Path(source).expanduser()
-    if path.is_dir() and not (path / FILE_NAME).is_file():
-        raise ZooError(f"{path} has no {FILE_NAME}; give a finished run's folder or a model file")
-    if not path.exists():
-        raise ZooError(f"{path}: no such model file or run folder")
-    return path / FILE_NAME if path.is_dir() else path
-
-
-def read_model(source: PathLike) -> tuple[Network, Card]:
+def read_model(path: Path, name: str | None = None) -> tuple[Network, Card]:
     """The network, in evaluation mode, and its card. Nothing is downloaded or unpickled."""
-    path = locate_model(source)
+    name = name or str(path)
     try:
-        with safe_open(path, "pt") as file:
-            description = json.loads(file.metadata()["signzoo"])
-            if (version := description["format"]) > FORMAT:
-                raise ZooError(f"{path} has format {version}; upgrade signzoo to open it")
-            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        card = Card(
-            resolve(description["recipe"], f"in {path}"),
-            list(description["labels"]),
-            dict(description["preprocessing"]),
-            dict(description["provenance"]),
-            frozenset(weights.pop(_SEEN).tolist()),
-        )
-    except (SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise ZooError(f"{path} is not a signzoo model file, or is damaged") from error
-    for key in [key for key in weights if key.startswith("producers.")]:
-        _, modality, name = key.split(".", 2)
-        card.producer_weights.setdefault(modality, {})[name] = weights.pop(key)
-    with torch.random.fork_rng([]):
-        network = Network(card.recipe, len(card.labels), pretrained=False)
-    try:
+        card, weights = _contents(path, name)
+        check_producers(card.recipe, card.producer_weights, path.with_name("run.json").exists())
+        stored = sum(tensor.numel() for tensor in weights.values())
+        network = bounded_network(card.recipe, len(card.labels), stored)
         network.load_state_dict(weights)
+    except Refused as error:
+        raise ZooError(f"{name} {error}") from error
+    except (SafetensorError, LookupError, TypeError, ValueError, AttributeError) as error:
+        raise ZooError(f"{name} is not a signzoo model file, or is damaged{_clue(path)}") from error
     except RuntimeError as error:
-        raise ZooError(f"{path}: the weights do not fit the recipe stored with them") from error
+        raise ZooError(f"{name} has weights that do not fit the recipe stored with them") from error
     return network.eval(), card
+
+
+def _contents(path: Path, name: str) -> tuple[Card, dict[str, torch.Tensor]]:
+    with safe_open(path, "pt") as file:
+        description = json.loads(file.metadata()["signzoo"])
+        if (version := description["format"]) > FORMAT:
+            raise Refused(f"has format {version}; upgrade signzoo to open it")
+        weights = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+    check_description(description)
+    card = Card(
+        resolve(description["recipe"], f"in {name}"),
+        list(description["labels"]),
+        dict(description["preprocessing"]),
+        dict(description["provenance"]),
+        frozenset(weights.pop(_SEEN).tolist()),
+    )
+    for key in [key for key in weights if key.startswith("producers.")]:
+        _, modality, own = key.split(".", 2)
+        card.producer_weights.setdefault(modality, {})[own] = weights.pop(key)
+    return card, weights
+
+
+def _clue(path: Path) -> str:
+    with path.open("rb") as file:
+        start = file.read(64)
+    if start[8:9] == b"{":
+        return "; it may be cut short"
+    if start.startswith((b"\x80", b"PK")):
+        return "; it looks like a pickle, and those are never loaded"
+    return "; it is a web page" if start.lstrip().startswith(b"<") else ""

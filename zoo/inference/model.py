@@ -1,6 +1,8 @@
 """A trained model, ready to name the sign in a clip."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,18 +11,25 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from zoo.data.batches import distinct, sampled
+from zoo.data.batches import Batch, Feeds, distinct, sampled
 from zoo.data.clips import MODALITIES, Clip, with_habits
+from zoo.data.feeds import Feed
 from zoo.data.feeds.joints import Joints
-from zoo.data.modality import modality_of
+from zoo.data.modality import clips_under, modality_of, shows_no_colour
 from zoo.data.recording import Recording
+from zoo.data.track import Track
 from zoo.errors import BadClip, ZooError, unknown
 from zoo.files import PathLike
 from zoo.hardware import computing_in
-from zoo.hub.model_file import Card, read_model
+from zoo.hub.locating import open_model
+from zoo.hub.model_file import Card
 from zoo.models.network import Network
+from zoo.progress import cores, counting
 
-_GREY_TOLERANCE = 2  # out of 255, for what compression adds
+Files = PathLike | Mapping[str, PathLike]
+"""One clip: a file, or one for each modality, as `{"rgb": …}`."""
+
+_LARGEST_BATCH = 32
 
 
 class Prediction(NamedTuple):
@@ -28,10 +37,21 @@ class Prediction(NamedTuple):
     score: float
 
 
+class Outcome(NamedTuple):
+    file: str
+    predictions: list[Prediction]
+    error: str | None = None
+
+
+class Loaded(NamedTuple):
+    feeds: Feeds[Feed]
+    tracks: dict[Feed, Track]
+
+
 class Model:
     def __init__(self, network: Network, card: Card, device: str = "cpu") -> None:
         self.network, self.card, self.device = network.to(device), card, device
-        self._producers = card.producers()
+        self.producers = card.producers()
 
     @property
     def labels(self) -> list[str]:
@@ -39,40 +59,48 @@ class Model:
 
     def predict(
         self,
-        file: PathLike | Mapping[str, PathLike],
+        file: Files,
         top: int = 5,
         *,
         size: tuple[int, int] | None = None,
         layout: str | None = None,
     ) -> list[Prediction]:
-        """The likeliest signs in one clip: a file, or one for each modality, as `{"rgb": …}`.
+        """The likeliest signs in one clip.
 
         `size` is the (width, height) of the video that a bare keypoint array came from. It and
         `layout` default to those of the training data.
         """
-        if top < 1:
-            raise ZooError(f"top must be 1 or more, not {top}")
-        recording = Recording(self._clip(file, size, layout), self._producers)
-        feeds = self.network.feeds_given(partial(self._producers.provides, recording.clip))
-        tracks = {feed: feed.make(recording) for feed in distinct(feeds)}
-        if all(isinstance(f, Joints) and np.isnan(t.values).all() for f, t in tracks.items()):
-            raise BadClip(f"{recording.clip.id}: nobody was found in it")
-        self.card.warn_of_other_producers(self._producers)
-        batch = sampled(feeds, [tracks], self.card.recipe)
-        with torch.inference_mode(), computing_in(torch.device(self.device)):
-            scores = self.network(batch.to(self.device))[0].softmax(0)
-        best = scores.sort(descending=True, stable=True)
-        return [
-            Prediction(self.labels[index], score)
-            for score, index in zip(best[0][:top].tolist(), best[1][:top].tolist(), strict=True)
-        ]
+        return self.ranked(self.batch([self.read(self.recording(file, size, layout))]), top)[0]
 
-    def _clip(
+    def predict_all(
         self,
-        file: PathLike | Mapping[str, PathLike],
-        size: tuple[int, int] | None,
-        layout: str | None,
-    ) -> Clip:
+        files: Files | Iterable[Files],
+        top: int = 5,
+        *,
+        size: tuple[int, int] | None = None,
+        layout: str | None = None,
+    ) -> Iterator[Outcome]:
+        """Each clip in these files and folders, in order. A bad one gives its `error`."""
+        clips = expanded(files)
+        at_once = max(cores(), min(self.card.recipe.train.batch_size, _LARGEST_BATCH))
+
+        def attempt(file: Files) -> Loaded | str:
+            try:
+                return self.read(self.recording(file, size, layout))
+            except BadClip as error:
+                return str(error)
+
+        with ThreadPoolExecutor(cores()) as pool, counting("Predicting", len(clips)) as advance:
+            for first in range(0, len(clips), at_once):
+                some = clips[first : first + at_once]
+                loaded = list(pool.map(attempt, some))
+                ranked = self._ranked_by_place(loaded, top)
+                for place, (file, each) in enumerate(zip(some, loaded, strict=True)):
+                    advance()
+                    error = each if isinstance(each, str) else None
+                    yield Outcome(name_of(file), ranked.get(place, []), error)
+
+    def recording(self, file: Files, size: tuple[int, int] | None, layout: str | None) -> Recording:
         if isinstance(file, Mapping):
             files = {modality: Path(path).expanduser() for modality, path in file.items()}
         else:
@@ -83,7 +111,48 @@ class Model:
         clip = Clip(",".join(map(str, files.values())), files, layout=layout)
         if size:
             clip = replace(clip, width=size[0], height=size[1])
-        return with_habits(clip, self.card.preprocessing)
+        return Recording(with_habits(clip, self.card.preprocessing), self.producers)
+
+    def feeds_for(self, clip: Clip) -> Feeds[Feed]:
+        return self.network.feeds_given(partial(self.producers.provides, clip))
+
+    def read(self, recording: Recording) -> Loaded:
+        feeds = self.feeds_for(recording.clip)
+        tracks = {feed: feed.make(recording) for feed in distinct(feeds)}
+        if all(isinstance(f, Joints) and np.isnan(t.values).all() for f, t in tracks.items()):
+            raise BadClip(f"{recording.clip.id}: nobody was found in it")
+        self.card.warn_of_other_producers(self.producers)
+        return Loaded(feeds, tracks)
+
+    def batch(self, clips: Sequence[Loaded]) -> Batch:
+        tracks = [clip.tracks for clip in clips]
+        return sampled(clips[0].feeds, tracks, self.card.recipe).to(self.device)
+
+    def ranked(self, batch: Batch, top: int) -> list[list[Prediction]]:
+        if top < 1:
+            raise ZooError(f"top must be 1 or more, not {top}")
+        with torch.inference_mode(), computing_in(torch.device(self.device)):
+            scores, order = self.network(batch).softmax(1).sort(descending=True, stable=True)
+        return [
+            [Prediction(self.labels[index], score) for score, index in zip(*row, strict=True)]
+            for row in zip(scores[:, :top].tolist(), order[:, :top].tolist(), strict=True)
+        ]
+
+    def _ranked_by_place(
+        self, clips: Sequence[Loaded | str], top: int
+    ) -> dict[int, list[Prediction]]:
+        """Clips that feed the same streams share a batch."""
+        alike: dict[tuple[str, ...], dict[int, Loaded]] = defaultdict(dict)
+        for place, clip in enumerate(clips):
+            if isinstance(clip, Loaded):
+                alike[tuple(clip.feeds)][place] = clip
+        return {
+            place: best
+            for group in alike.values()
+            for place, best in zip(
+                group, self.ranked(self.batch([*group.values()]), top), strict=True
+            )
+        }
 
     def _modality(self, path: Path) -> str:
         needs = {modality for feed in distinct(self.network.feeds) for modality in feed.needs}
@@ -92,14 +161,32 @@ class Model:
         reads_only_depth = (
             "depth" in needs and "rgb" not in needs and "depth" not in self.card.recipe.producers
         )
-        if modality == "rgb" and reads_only_depth:
-            frames = (
-                Recording(Clip(str(path), {"rgb": path}), self._producers).rgb(longest=32).values
-            )
-            return "depth" if np.ptp(frames, axis=3).mean() < _GREY_TOLERANCE else "rgb"
-        return modality
+        return (
+            "depth"
+            if modality == "rgb" and reads_only_depth and shows_no_colour(path)
+            else modality
+        )
 
 
-def load(source: PathLike, device: str = "cpu") -> Model:
-    """Open a model file or a run folder."""
-    return Model(*read_model(source), device)
+def expanded(files: Files | Iterable[Files]) -> list[Files]:
+    """With each folder of clips replaced by its clips."""
+    given = (
+        files if isinstance(files, Iterable) and not isinstance(files, str | Mapping) else [files]
+    )
+    clips: list[Files] = []
+    for file in given:
+        is_folder = not isinstance(file, Mapping) and Path(file).expanduser().is_dir()
+        inside = clips_under(Path(str(file)).expanduser()) if is_folder else []
+        clips += inside if inside and inside != [Path(str(file)).expanduser()] else [file]
+    return clips
+
+
+def name_of(file: Files) -> str:
+    if isinstance(file, Mapping):
+        return ",".join(f"{modality}={path}" for modality, path in file.items())
+    return str(file)
+
+
+def load(source: "PathLike | Model", device: str = "cpu") -> Model:
+    """Open a checkpoint by its name, a run folder, a model file, `hf://…` or `https://…`."""
+    return source if isinstance(source, Model) else Model(*open_model(source), device)

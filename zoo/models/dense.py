@@ -11,10 +11,21 @@ class BatchNorm(nn.BatchNorm1d):
     """Uses its running statistics for a batch of one, which has no variance of its own."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.training and len(x) > 1:
+        if self.training and x.shape[0] > 1:
             return super().forward(x)
         statistics = self.running_mean, self.running_var
         return functional.batch_norm(x, *statistics, self.weight, self.bias, eps=self.eps)
+
+
+class Cosine(nn.Linear):
+    """Compares directions only, so a sign's weights can be the mean of a few of its clips."""
+
+    def __init__(self, width: int, classes: int, scale: float) -> None:
+        super().__init__(width, classes, bias=False)
+        self.scale = scale
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.scale * functional.normalize(x, dim=-1) @ functional.normalize(self.weight).T
 
 
 def dense(widths: Sequence[int], batch_norm: bool, dropout: float = 0.0) -> nn.Sequential:

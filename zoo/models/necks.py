@@ -42,7 +42,7 @@ class Grid(nn.Module):
         cells = functional.adaptive_avg_pool2d(
             rearrange(change, "b t h w c -> (b t) c h w"), self.grid
         )
-        return self.embed(rearrange(cells, "(b t) c h w -> b t (h w c)", b=len(maps)))
+        return self.embed(rearrange(cells, "(b t) c h w -> b t (h w c)", b=maps.shape[0]))
 
 
 class FeaturePooling(nn.Module):

@@ -11,7 +11,7 @@ from zoo.data.feeds import Feed
 from zoo.errors import ZooError
 from zoo.masks import aligned, stretched
 from zoo.models.calibration import Calibration
-from zoo.models.dense import dense
+from zoo.models.dense import Cosine, dense
 from zoo.models.parts import blank, built, tried
 from zoo.models.stream import Stream
 from zoo.recipe import Recipe
@@ -28,10 +28,14 @@ class Readout(nn.Module):
         self.dropout, self.head = nn.Dropout(recipe.dropout), head
         widths = [tried(head, *blank(width)).shape[1], *recipe.classifier.hidden]
         self.hidden = dense(widths, recipe.classifier.batch_norm, recipe.classifier.dropout)
-        self.classifier = nn.Linear(widths[-1], classes)
+        scale, sizes = recipe.classifier.cosine, (widths[-1], classes)
+        self.classifier = Cosine(*sizes, scale) if scale else nn.Linear(*sizes)
+
+    def embed(self, x: Tensor, mask: Tensor) -> Tensor:
+        return self.hidden(self.head(self.dropout(x), mask))
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        return self.classifier(self.dropout(self.hidden(self.head(self.dropout(x), mask))))
+        return self.classifier(self.dropout(self.embed(x, mask)))
 
 
 class Network(nn.Module):
@@ -83,13 +87,16 @@ class Network(nn.Module):
         tolerant = getattr(self.fusion, "tolerates_absence", False)
         return possible if possible and tolerant else self.feeds
 
-    def branches(self, batch: Batch) -> dict[int, Features]:
-        """By the number of their readout. Streams that the batch lacks count as absent."""
-        outputs: dict[int, Features] = {
+    def encoded(self, batch: Batch) -> dict[int, Features]:
+        """By the number of their stream. Streams that the batch lacks count as absent."""
+        return {
             number: stream(batch.inputs[name], batch.mask, batch.mirror)
             for number, (name, stream) in enumerate(self.streams.items())
             if name in batch.inputs
         }
+
+    def branches(self, outputs: dict[int, Features], pacing: Tensor) -> dict[int, Features]:
+        """By the number of their readout. Frames are joined at the rate of the `pacing` mask."""
         if self.blend_to:
             outputs = {n: stretched(x, m, self.blend_to) for n, (x, m) in outputs.items()}
         if self.level == "scores":
@@ -97,7 +104,8 @@ class Network(nn.Module):
         if self.heads:
             outputs = {n: (self.heads[n](x, m)[:, None], m[:, :1]) for n, (x, m) in outputs.items()}
         masks = [mask for _, mask in outputs.values()]
-        mask = max(masks, key=lambda mask: (mask is batch.mask, mask.shape[1]))
+        paced = any(mask is pacing for mask in masks)
+        mask = pacing if paced else max(masks, key=lambda mask: mask.shape[1])
         features = [
             aligned(*outputs[n], mask)
             if n in outputs
@@ -106,9 +114,11 @@ class Network(nn.Module):
         ]
         return {0: (self.fusion(features, mask), mask)}
 
-    def uncalibrated(self, batch: Batch) -> tuple[Tensor, list[int]]:
+    def uncalibrated(
+        self, batch: Batch, outputs: dict[int, Features] | None = None
+    ) -> tuple[Tensor, list[int]]:
         """`(B, branches, classes)`, and which branches those are."""
-        branches = self.branches(batch)
+        branches = self.branches(outputs or self.encoded(batch), batch.mask)
         logits = [self.objective(self.readouts[n], *features) for n, features in branches.items()]
         return torch.stack(logits, 1), list(branches)
 
@@ -119,7 +129,7 @@ class Network(nn.Module):
         """The objective's loss, plus the `extra_loss` that any part set in its forward pass."""
         losses = [
             self.objective.loss(self.readouts[number], *features, labels)
-            for number, features in self.branches(batch).items()
+            for number, features in self.branches(self.encoded(batch), batch.mask).items()
         ]
         extra = sum(vars(part).pop("extra_loss", 0) for part in self.modules())
         return torch.stack(losses).mean() + extra

@@ -1,9 +1,11 @@
 """One stream: view, backbone and neck, from its inputs to features `(B, T, D)`."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
-from zoo.data.batches import distinct
+from zoo.data.batches import blank_clip, distinct
 from zoo.data.feeds import Feed
 from zoo.errors import ZooError
 from zoo.hardware import computing_in
@@ -19,11 +21,9 @@ CACHED = "cached"
 class Stream(nn.Module):
     def __init__(self, spec: schema.Stream, pretrained: bool) -> None:
         super().__init__()
+        self._compiled: Callable[[Tensor, Tensor], Tensor] | None = None
         self.view, self.frames = built("view", spec.view), spec.frames
-        inputs = {
-            name: torch.from_numpy(feed.blank()).expand(1, 2, *feed.blank().shape)
-            for name, feed in self.view.feeds.items()
-        }
+        inputs = {name: blank_clip(feed, 2) for name, feed in self.view.feeds.items()}
         x, mask = tried(self.view, inputs, blank(0)[1], torch.tensor([False]))
         offline = {"pretrained": False} if "pretrained" in spec.backbone and not pretrained else {}
         signal = Signal(tuple(x.shape[2:]), self.view.joints)
@@ -33,6 +33,10 @@ class Stream(nn.Module):
             raise ZooError(f"a neck needs maps, which '{spec.backbone['name']}' does not give")
         self.neck = spec.neck and built("neck", spec.neck, Signal(tuple(x.shape[2:])))
         self.width: int = (tried(self.neck, x, mask) if self.neck else x).shape[2]
+
+    def compile_for_training(self) -> None:
+        """Evaluation stays eager, so that its scores are those of prediction."""
+        self._compiled = torch.compile(self.backbone.forward)
 
     def viewed(self, inputs: Inputs, mask: Tensor, mirror: Tensor) -> tuple[Tensor, Tensor]:
         with computing_in(mask.device):  # bf16 would move coordinates by several pixels
@@ -44,10 +48,13 @@ class Stream(nn.Module):
             x = self.backbone.trained(inputs[CACHED].float(), mask)
         else:
             x, mask = self.viewed(inputs, mask, mirror)
-            x = self.backbone(x, mask)
-        if self.neck:
-            x = self.neck(x, mask)
-        return x.mean((3, 4)) if x.ndim == 5 else x, mask
+            x = (self._compiled if self.training and self._compiled else self.backbone)(x, mask)
+        return self.pooled(x, mask), mask
+
+    def pooled(self, x: Tensor, mask: Tensor) -> Tensor:
+        """From the backbone's output to `(B, T, D)`."""
+        x = self.neck(x, mask) if self.neck else x
+        return x.mean((3, 4)) if x.ndim == 5 else x
 
     def _own(self, inputs: Inputs, mask: Tensor) -> Tensor:
         """A stream with its own number of frames has no padding."""

@@ -1,15 +1,21 @@
-"""Self-contained HTML pages. Templates escape everything that they are given."""
+"""Self-contained pages. HTML templates escape everything that they are given."""
 
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
 from zoo.files import write
 
 
-def write_page(path: Path, template: str, **values: Any) -> None:
+def render(template: str, **values: Any) -> str:
     templates = Environment(
-        loader=PackageLoader("zoo", "pages"), autoescape=True, undefined=StrictUndefined
+        loader=PackageLoader("zoo", "pages"),
+        autoescape=select_autoescape(),
+        undefined=StrictUndefined,
     )
-    write(path, templates.get_template(template).render(values))
+    return templates.get_template(template).render(values)
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
+    write(path, render(template, **values))

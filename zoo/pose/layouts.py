@@ -1,14 +1,18 @@
 """How each keypoint format orders its points, and the way from there to the common skeleton."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
 
 from zoo.errors import BadClip, unknown
 from zoo.pose.hands import sided
-from zoo.pose.skeleton import BODY, DERIVED, FACE, HAND, HANDS, INDEX, JOINTS, SIDES, indices
+from zoo.pose.skeleton import BODY, DERIVED, FACE, HAND, HANDS, JOINTS, SIDES, indices
 
 Points = NDArray[np.float32]
 
@@ -103,34 +107,49 @@ def layout_of(points: Points, name: Layout | str | None = None, usual: str | Non
 
 def to_skeleton(points: Points, layout: Layout, size: tuple[int, int] | None = None) -> Points:
     """Map `(frames, points, axes)` onto the common skeleton. `size` is (width, height)."""
-    if layout.third == "as_is":
-        if points.shape[2] != 4:
-            raise BadClip("the skeleton layout has four values a point")
-        faceless = ((0, 0), (0, len(FACE)), (0, 0))
-        return np.pad(points.astype(np.float32), faceless, constant_values=np.nan)
-    metric = layout.third == "metres" and points.shape[2] > 2
-    own = np.zeros((*points.shape[:2], 4), np.float32)
-    own[..., : 2 + metric] = points[..., : 2 + metric]
-    scored = layout.third == "confidence" and points.shape[2] > 2
-    own[..., 3] = points[..., -1].clip(0, 1) if scored else 1
-    missing = ~np.isfinite(own).all(-1) | (own[..., :3] == 0).all(-1) | (own[..., 3] == 0)
-    own[missing] = np.nan
-
-    if metric:
-        own[..., :2] *= -1  # Kinect is mirrored, and its y points up
-    elif not missing.all():
-        width, height = size or (1, 1)
-        in_pixels = np.median(np.abs(own[~missing][:, :2])) > _LARGEST_FRACTION
-        own[..., :2] *= 1 / height if in_pixels else np.array([width / height, 1], np.float32)
-
-    pose = np.full((len(points), len(JOINTS), 4), np.nan, np.float32)
-    used = [i for i, name in enumerate(layout.joints) if name != "-"]
-    pose[:, indices(layout.joints[i] for i in used)] = own[:, used]
-    if layout.wrists_are_hand_roots:
-        pose[:, indices(HAND[side][0] for side in SIDES)] = pose[:, indices(_names("*wrist"))]
+    if layout.third == "as_is" and points.shape[2] != 4:
+        raise BadClip("the skeleton layout has four values a point")
+    pose = placed(torch.from_numpy(points.astype(np.float32))[None], layout, size)
     if not layout.hands_are_sided:
-        pose = sided(pose)
-    for name, sources in DERIVED.items():
-        absent = np.isnan(pose[:, INDEX[name], 0])
-        pose[absent, INDEX[name]] = pose[absent][:, indices(sources)].mean(1)
-    return pose
+        pose = torch.from_numpy(sided(pose[0].numpy()))[None]
+    return with_derived_joints(pose)[0].numpy()
+
+
+def placed(points: Tensor, layout: Layout, size: tuple[int, int] | None) -> Tensor:
+    """From `(B, T, points, axes)` to `(B, T, joints, 4)`."""
+    own = points if layout.third == "as_is" else _in_common_units(points, layout, size or (1, 1))
+    return functional.pad(own, (0, 0, 0, 1), value=torch.nan)[:, :, _sources(layout)]
+
+
+def with_derived_joints(pose: Tensor) -> Tensor:
+    first, second = (pose[:, :, indices(names[n] for names in DERIVED.values())] for n in (0, -1))
+    joints = torch.tensor(indices(DERIVED))
+    own = pose[:, :, joints]
+    return pose.index_copy(2, joints, torch.where(own.isnan(), (first + second) / 2, own))
+
+
+def _in_common_units(points: Tensor, layout: Layout, size: tuple[int, int]) -> Tensor:
+    metric = layout.third == "metres" and points.shape[3] > 2
+    scored = layout.third == "confidence" and points.shape[3] > 2
+    x, y = points[..., 0], points[..., 1]
+    z = points[..., 2] if metric else torch.zeros_like(x)
+    confidence = points[..., -1].clamp(0, 1) if scored else torch.ones_like(x)
+    reach = x.abs() + y.abs() + z.abs()
+    found = (reach > 0) & (reach < torch.inf) & (confidence > 0)
+    if metric:
+        x, y = -x, -y  # Kinect is mirrored, and its y points up
+    else:
+        large = (found & (reach > 2 * _LARGEST_FRACTION)).sum((1, 2), keepdim=True)
+        in_pixels = 2 * large > found.sum((1, 2), keepdim=True)
+        x = x * torch.where(in_pixels, 1 / size[1], size[0] / size[1])
+        y = y * torch.where(in_pixels, 1 / size[1], 1.0)
+    return torch.where(found[..., None], torch.stack([x, y, z, confidence], 3), torch.nan)
+
+
+@cache
+def _sources(layout: Layout) -> NDArray[np.intp]:
+    """Each joint's place in the layout, or the place after the last if it has none."""
+    places = {name: place for place, name in enumerate(layout.joints)}
+    if layout.wrists_are_hand_roots:
+        places |= {HAND[side][0]: places[f"{side}_wrist"] for side in SIDES}
+    return np.array([places.get(name, len(layout.joints)) for name in JOINTS])

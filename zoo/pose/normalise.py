@@ -8,6 +8,7 @@ from zoo.pose.skeleton import HAND, INDEX, MIRRORED, SIDES, indices
 # Root to middle knuckle, in shoulder widths.
 _PALM = 0.25
 _TINY = 1e-6
+_CLEAR_LEAD = 1.5
 
 
 def batch_points(pose: Tensor, mask: Tensor, mirror: Tensor) -> Tensor:
@@ -20,6 +21,14 @@ def mirrored(pose: Tensor, which: Tensor) -> Tensor:
     flipped = pose.index_select(2, torch.tensor(MIRRORED[: pose.shape[2]], device=pose.device))
     flipped[..., 0] *= -1
     return torch.where(which[:, None, None, None], flipped, pose)
+
+
+def leads_with_left(pose: Tensor, if_unclear: Tensor) -> Tensor:
+    """`(B,)`: whether the left wrist travels much further than the right."""
+    wrists = pose[:, :, [INDEX[f"{side}_wrist"] for side in SIDES], :3]
+    steps = (wrists[:, 1:] - wrists[:, :-1]).norm(dim=-1).nan_to_num(0)
+    left, right = steps.sum(1).unbind(1)
+    return (left > _CLEAR_LEAD * right) | (if_unclear & (right <= _CLEAR_LEAD * left))
 
 
 def without_padding(pose: Tensor, mask: Tensor) -> Tensor:

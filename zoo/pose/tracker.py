@@ -8,7 +8,10 @@ import os
 import subprocess
 import sys
 import weakref
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import count
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, BinaryIO
@@ -39,15 +42,18 @@ class Trackers:
             process = self._idle.get_nowait()
         except Empty:
             process = self._start()
-        with suppress(BrokenPipeError):
-            process.stdin.write(np.array(frames.shape, np.int64).tobytes() + seconds.tobytes())
-            process.stdin.write(np.ascontiguousarray(frames).data)
-            process.stdin.flush()
-        size = 4 * len(frames) * _SHAPE[0] * _SHAPE[1]
-        if len(answer := process.stdout.read(size)) < size:
-            raise BadClip(f"MediaPipe stopped with status {process.wait()} on this video")
+        points = _ask(process, frames, seconds, finished=True)
         self._idle.put(process)
-        return np.frombuffer(answer, np.float32).reshape(len(frames), *_SHAPE)
+        return points
+
+    @contextmanager
+    def following(self) -> Iterator[Callable[..., NDArray[np.float32]]]:
+        """As `track`, for one recording that arrives a few frames at a time."""
+        process = self._start()
+        try:
+            yield partial(_ask, process, finished=False)
+        finally:
+            _end(process)
 
     def _start(self) -> Any:
         process: Any = subprocess.Popen(
@@ -68,6 +74,20 @@ class Trackers:
         return process
 
 
+def _ask(
+    process: Any, frames: NDArray[np.uint8], seconds: NDArray[np.float64], finished: bool
+) -> NDArray[np.float32]:
+    with suppress(BrokenPipeError):
+        header = np.array([*frames.shape, finished], np.int64)
+        process.stdin.write(header.tobytes() + seconds.tobytes())
+        process.stdin.write(np.ascontiguousarray(frames).data)
+        process.stdin.flush()
+    size = 4 * len(frames) * _SHAPE[0] * _SHAPE[1]
+    if len(answer := process.stdout.read(size)) < size:
+        raise BadClip(f"MediaPipe stopped with status {process.wait()} on this video")
+    return np.frombuffer(answer, np.float32).reshape(len(frames), *_SHAPE)
+
+
 def _end(process: Any) -> None:
     with suppress(BrokenPipeError), process:
         process.kill()
@@ -82,23 +102,22 @@ def _landmarker(model: str, face: bool) -> Any:
     return vision.HolisticLandmarker.create_from_options(options)
 
 
-def _track_clip(
-    landmarker: Any, shape: NDArray[np.int64], requests: BinaryIO
+def _track(
+    landmarker: Any, shape: NDArray[np.int64], requests: BinaryIO, numbers: Iterator[int]
 ) -> NDArray[np.float32]:
     from mediapipe import Image, ImageFormat
 
     seconds = np.frombuffer(requests.read(8 * shape[0]), np.float64)
     points = np.full((shape[0], *_SHAPE), np.nan, np.float32)
-    with landmarker:
-        for index, row in enumerate(points):
-            frame = np.frombuffer(requests.read(shape[1:].prod()), np.uint8).reshape(shape[1:])
-            stamp = round(1000 * seconds[index]) + index  # it refuses two equal time stamps
-            result = landmarker.detect_for_video(Image(ImageFormat.SRGB, frame), stamp)
-            first = 0
-            for part, count in _PARTS.items():
-                if found := getattr(result, f"{part}_landmarks"):
-                    row[first : first + count] = [(point.x, point.y) for point in found[:count]]
-                first += count
+    for row, second in zip(points, seconds, strict=True):
+        frame = np.frombuffer(requests.read(shape[1:].prod()), np.uint8).reshape(shape[1:])
+        stamp = round(1000 * second) + next(numbers)  # it refuses two equal time stamps
+        result = landmarker.detect_for_video(Image(ImageFormat.SRGB, frame), stamp)
+        first = 0
+        for part, size in _PARTS.items():
+            if found := getattr(result, f"{part}_landmarks"):
+                row[first : first + size] = [(point.x, point.y) for point in found[:size]]
+            first += size
     return points
 
 
@@ -110,11 +129,16 @@ def _serve(model: str, face: bool, requests: BinaryIO, answers: BinaryIO) -> Non
         return
     answers.write(_READY)
     answers.flush()
-    while header := requests.read(4 * 8):
-        answers.write(_track_clip(landmarker, np.frombuffer(header, np.int64), requests).tobytes())
+    numbers = count()
+    while header := requests.read(5 * 8):
+        shape, (finished,) = np.split(np.frombuffer(header, np.int64), [4])
+        answers.write(_track(landmarker, shape, requests, numbers).tobytes())
         answers.flush()
-        # A new one for each clip, or it would look for the signer where the last one stood.
-        landmarker = _landmarker(model, face)
+        if finished:
+            # A new one for each clip, or it would look for the signer where the last one stood.
+            landmarker.close()
+            landmarker, numbers = _landmarker(model, face), count()
+    landmarker.close()
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from zoo.errors import ZooError, unknown
-from zoo.files import PathLike, bundled_recipes
+from zoo.files import PathLike, bundled_recipes, recipes_in
 from zoo.recipe.merging import Tree, merged, overridden
 from zoo.recipe.resolving import resolve
 from zoo.recipe.schema import Recipe
@@ -20,27 +20,34 @@ def default_recipes(modalities: set[str]) -> list[str]:
     return [f"{modality}/default" for modality in sorted(modalities)]
 
 
-def load_recipe(source: PathLike, overrides: Sequence[str] = ()) -> Recipe:
-    """The recipe with this name or path, checked, and with every default filled in."""
-    return resolve(overridden(_read(_locate(str(source), Path())), overrides), str(source))
+def load_recipe(
+    source: PathLike, overrides: Sequence[str] = (), folder_format: int | None = None
+) -> Recipe:
+    """The recipe with this name or path, checked, and with every default filled in.
+
+    For a run folder of an earlier format, a name means the recipe that the folder was begun with.
+    """
+    shelf = bundled_recipes() | recipes_in(Path(__file__).with_name(f"format{folder_format}"))
+    tree = _read(_locate(str(source), Path(), shelf), shelf)
+    return resolve(overridden(tree, overrides), str(source))
 
 
 def recipe_yaml(recipe: Recipe) -> str:
     return OmegaConf.to_yaml(asdict(recipe))
 
 
-def _locate(source: str, beside: Path) -> Path:
+def _locate(source: str, beside: Path, shelf: dict[str, Path]) -> Path:
     path = beside / Path(source).expanduser()
-    if source in (built_in := bundled_recipes()):
-        return built_in[source]
+    if source in shelf:
+        return shelf[source]
     if path.is_file():
         return path
     if path.suffix.lower() in (".yaml", ".yml"):
         raise ZooError(f"{path}: no such recipe file")
-    raise ZooError(unknown("recipe", source, built_in))
+    raise ZooError(unknown("recipe", source, shelf))
 
 
-def _read(path: Path, heirs: tuple[Path, ...] = ()) -> Tree:
+def _read(path: Path, shelf: dict[str, Path], heirs: tuple[Path, ...] = ()) -> Tree:
     if path.resolve() in heirs:
         raise ZooError(f"{path}: the recipe inherits from itself")
     try:
@@ -52,5 +59,6 @@ def _read(path: Path, heirs: tuple[Path, ...] = ()) -> Tree:
     bases = own.pop("base", [])
     tree: Tree = {}
     for base in bases if isinstance(bases, list) else [bases]:
-        tree = merged(tree, _read(_locate(str(base), path.parent), (*heirs, path.resolve())))
+        parent = _locate(str(base), path.parent, shelf)
+        tree = merged(tree, _read(parent, shelf, (*heirs, path.resolve())))
     return merged(tree, own)

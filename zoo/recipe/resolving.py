@@ -7,7 +7,14 @@ from zoo import registry
 from zoo.errors import ZooError, listed
 from zoo.recipe.merging import Tree, merged
 from zoo.recipe.options import checked
-from zoo.recipe.schema import Classifier, Part, Recipe, Sampling, Stream, Training
+from zoo.recipe.schema import Classifier, Finetune, Part, Recipe, Sampling, Stream, Training
+
+_SECTIONS = {
+    "classifier": Classifier,
+    "sampling": Sampling,
+    "train": Training,
+    "finetune": Finetune,
+}
 
 
 def resolve(tree: Tree, name: str) -> Recipe:
@@ -28,7 +35,7 @@ def resolve(tree: Tree, name: str) -> Recipe:
         modality: _producer(node, modality, problems)
         for modality, node in _mapping(values["producers"], "producers", problems).items()
     }
-    for key, section in (("classifier", Classifier), ("sampling", Sampling), ("train", Training)):
+    for key, section in _SECTIONS.items():
         node = _mapping(values[key], key, problems)
         values[key] = section(**checked(section, node, f"{key}.", problems))
     _mapping(values["trainer"], "trainer", problems)
@@ -36,6 +43,8 @@ def resolve(tree: Tree, name: str) -> Recipe:
         _mapping(stage, f"stages.{index}", problems)
     if values["sampling"].blend and values["sampling"].frames:
         values["sampling"].blend = False  # a fixed number of frames leaves no clip short
+    if values["finetune"].model and values.get("stages"):
+        problems.append("finetune.model takes the place of earlier stages; set stages=[]")
     if problems:
         raise ZooError(listed(f"the recipe {name} cannot be used", problems))
     recipe = Recipe(**values)

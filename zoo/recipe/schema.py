@@ -37,6 +37,8 @@ class Sampling:
     """How far each sample may move within its own stretch of the clip."""
     trim: Annotated[float, Bounds(0, 0.45)] = 0.0
     """The most that is cut from each end, as a share of the clip."""
+    rest: Fraction = 0.0
+    """The longest that the first and the last frame are held, as a share of the clip."""
     warp: Fraction = 0.0
     """How much parts of the clip speed up or slow down."""
     mirror: Fraction = 0.0
@@ -51,8 +53,10 @@ class Training:
     """For 1,000 training clips. It grows with the cube root of their number."""
     min_epochs: Count = 20
     batch_size: Count = 32
+    balance: Fraction = 0.0
+    """0 shows each clip once an epoch, and 1 draws all signs equally often."""
     lr: Positive = 1e-3
-    optimizer: Literal["adamw", "adam"] = "adamw"
+    optimizer: Literal["adamw", "adam", "muon"] = "adamw"
     weight_decay: Amount = 0.0
     schedule: Literal["cosine", "constant", "plateau"] = "cosine"
     patience: Count = 10
@@ -66,6 +70,10 @@ class Training:
     cache_density: Annotated[float, Bounds(1, 64)] = 1.5
     """Frames cached for each one sampled, which leaves room for random sampling in time."""
     workers: Annotated[int, Bounds(0, 256)] | None = None
+    decode_on_device: bool = False
+    """Decode training frames with nvJPEG, for a GPU with too few cores to feed it."""
+    compile: bool = False
+    """Run the backbones through `torch.compile` while training."""
 
 
 @dataclass
@@ -75,6 +83,16 @@ class Classifier:
     hidden: Sequence[Count] = ()
     batch_norm: bool = False
     dropout: Fraction = 0.0
+    cosine: Positive | None = None
+    """Score by this many times the cosine to each sign's direction, as in metric learning."""
+
+
+@dataclass
+class Finetune:
+    model: str | None = None
+    """The trained model to start from. Its classifier is replaced."""
+    mode: Literal["full", "gradual", "linear"] = "full"
+    """`gradual` thaws the backbone from its last layer to its first; `linear` trains new parts."""
 
 
 @dataclass
@@ -91,6 +109,7 @@ class Recipe:
     """Modalities to derive from RGB, even where the data has its own."""
     sampling: Sampling = field(default_factory=Sampling)
     train: Training = field(default_factory=Training)
+    finetune: Finetune = field(default_factory=Finetune)
     trainer: dict[str, Any] = field(default_factory=dict)
     """Arguments for Lightning's `Trainer`."""
     stages: list[dict[str, Any]] = field(default_factory=list)

@@ -10,11 +10,13 @@ from torch.utils.data import DataLoader
 
 from zoo.data.clips import SPLITS
 from zoo.data.feeds import Stored
+from zoo.data.feeds.squares import Pictures
 from zoo.data.preparation import Prepared
 from zoo.hardware import loader_workers
 from zoo.models.stream import CACHED
 from zoo.training.feature_cache import FeatureCache, Features, cacheable
-from zoo.training.loading import Batches, BatchPlan
+from zoo.training.jpegs import Jpegs
+from zoo.training.loading import Batches, BatchPlan, Labelled, balanced_chances
 from zoo.training.module import SignModule
 
 
@@ -61,6 +63,14 @@ class SignData(LightningDataModule):
                         for clip, path in zip(clips, paths, strict=True)
                     ]
 
+    def transfer_batch_to_device(self, batch: Labelled, device: torch.device, _index: int) -> Any:
+        for stream, named in batch.batch.inputs.items():
+            for name, files in named.items():
+                feed = self.network.feeds[stream].get(name)
+                if isinstance(feed, Pictures) and files.ndim == 3:
+                    named[name] = Jpegs(feed).decoded(files, device)
+        return super().transfer_batch_to_device(batch, device, _index)
+
     def targets(self, split: str) -> torch.Tensor:
         """Class numbers. Labels that the model lacks are numbered after its own."""
         numbers = {label: number for number, label in enumerate(self._labels)}
@@ -83,13 +93,21 @@ class SignData(LightningDataModule):
             return []
         rank, world = (trainer.global_rank, trainer.world_size) if trainer else (0, 1)
         device = trainer.strategy.root_device if trainer else torch.device("cpu")
-        plan = BatchPlan(len(clips), training.batch_size, seed, rank, world)
+        targets = self.targets(split)
+        chances = balanced_chances(targets, training.balance) if training.balance else None
+        plan = BatchPlan(len(clips), training.batch_size, seed, rank, world, chances)
         plan.set_epoch(self.first_epoch)  # workers start loading before Lightning sets it
         workers = training.workers
         if workers is None:
             workers = loader_workers(device, trainer.num_devices if trainer else 1)
+        feeds = self._feeds[split]
+        if split == "train" and training.decode_on_device:
+            feeds = {
+                stream: {n: Jpegs(f) if isinstance(f, Pictures) else f for n, f in named.items()}
+                for stream, named in feeds.items()
+            }
         return DataLoader(
-            Batches(clips, self.targets(split), self._feeds[split], self.recipe),
+            Batches(clips, targets, feeds, self.recipe),
             batch_size=None,
             sampler=plan,
             collate_fn=_as_it_is,

@@ -9,13 +9,14 @@ from pytorch_lightning import Trainer
 from zoo.data.batches import distinct
 from zoo.data.clips import SPLITS, split_named, with_habits
 from zoo.data.preparation import prepare_or_skip
-from zoo.data.source import DataOptions, read_clips
+from zoo.data.source import Data, DataOptions, read_clips
 from zoo.data.splits import of_split, shared_signers, with_splits
 from zoo.errors import ZooError, unknown
 from zoo.files import PathLike
-from zoo.hub.model_file import marks, read_model
+from zoo.hub.locating import open_model
 from zoo.recipe import resolve
 from zoo.recipe.merging import overridden
+from zoo.recipe.schema import Finetune, Training
 from zoo.training.data_module import SignData
 from zoo.training.module import SignModule
 from zoo.training.trainer import make_trainer, quiet
@@ -25,7 +26,7 @@ _ALLOWED_OVERRIDES = ("trainer.", "train.batch_size=", "train.workers=")
 
 def evaluate(
     model: PathLike,
-    data: PathLike,
+    data: Data,
     split: str = "test",
     overrides: Sequence[str] = (),
     **options: Unpack[DataOptions],
@@ -40,10 +41,12 @@ def evaluate(
                 f"'{override}' would change the model; "
                 "evaluation takes only trainer.*, train.batch_size and train.workers"
             )
-    network, card = read_model(model)
+    network, card = open_model(model)
+    batch_size = min(card.recipe.train.batch_size, Training.batch_size)
     # The devices that trained a model say nothing about this machine, and one pass gains nothing
     # from cached features.
-    tree = overridden({**asdict(card.recipe), "trainer": {}}, [*overrides, "train.cache_gb=0"])
+    stored = replace(card.recipe, trainer={}, train=Training(cache_gb=0), finetune=Finetune())
+    tree = overridden(asdict(stored), [f"train.batch_size={batch_size}", *overrides])
     module = SignModule(network, replace(card, recipe=resolve(tree, str(model))))
 
     clips = read_clips(data, options)
@@ -65,7 +68,7 @@ def evaluate(
     prepared, notes = prepare_or_skip(chosen, distinct(feeds), producers, options.get("skip_bad"))
     card.warn_of_other_producers(producers)
     notes += shared_signers(clips, split) if split in ("val", "test") else []
-    if seen := sum(not card.seen.isdisjoint(marks(each.contents)) for each in prepared):
+    if seen := card.count_seen(prepared):
         notes.append(f"The model was trained on {seen} of these {len(prepared)} clips.")
     if absent := [name for name in network.feeds if name not in feeds]:
         notes.append(

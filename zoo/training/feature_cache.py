@@ -69,7 +69,8 @@ class FeatureCache:
         self.mirrors = [False, True] if training and sampling.mirror else [False]
         self.density = recipe.train.cache_density if training else None
         # Where nothing more looks at the maps, their mean is all that is needed of them.
-        self.pooled = not (stream.neck or any(p.requires_grad for p in backbone.parameters()))
+        frozen = {p for layer in backbone.frozen_layers() for p in layer.parameters()}
+        self.pooled = not stream.neck and frozen.issuperset(backbone.parameters())
         weights = (t for part in backbone.frozen_layers() for t in part.state_dict().values())
         key = digest(
             spec.view,

@@ -13,7 +13,9 @@ from zoo.data.batches import Batch, Feeds, distinct, sampled
 from zoo.data.feeds import Stored
 from zoo.data.preparation import Prepared
 from zoo.data.store import load_track
+from zoo.data.track import Array
 from zoo.recipe import Recipe
+from zoo.training.jpegs import Jpegs
 
 
 class Order(NamedTuple):
@@ -31,14 +33,22 @@ class Labelled(NamedTuple):
 class BatchPlan(DistributedSampler[Order]):
     """Batches of near-equal size, shared among the devices. A seed shuffles them.
 
+    With `chances`, an epoch draws its clips by them, with repeats.
+
     It is a `DistributedSampler` so that Lightning sets its epoch and leaves it in place.
     """
 
     def __init__(
-        self, clips: int, batch_size: int, seed: int | None, rank: int, world: int
+        self,
+        clips: int,
+        batch_size: int,
+        seed: int | None,
+        rank: int,
+        world: int,
+        chances: Array | None = None,
     ) -> None:
         super().__init__(range(clips), world, rank, seed is not None, seed or 0)  # type: ignore[arg-type]
-        self.clips, self.batch_size = clips, max(batch_size, world)
+        self.clips, self.batch_size, self.chances = clips, max(batch_size, world), chances
 
     def __len__(self) -> int:
         return math.ceil(self.clips / self.batch_size)
@@ -46,12 +56,20 @@ class BatchPlan(DistributedSampler[Order]):
     def __iter__(self) -> Iterator[Order]:
         rows = np.arange(self.clips)
         if self.shuffle:
-            np.random.default_rng((self.seed, self.epoch)).shuffle(rows)
+            random = np.random.default_rng((self.seed, self.epoch))
+            if self.chances is not None:
+                rows = random.choice(rows, self.clips, p=self.chances)
+            random.shuffle(rows)
         for step, batch in enumerate(np.array_split(rows, len(self))):
             # Every device needs a clip at every step. Evaluation drops the repeats by row.
             batch = np.resize(batch, max(len(batch), self.num_replicas))
             seed = (self.seed, self.epoch, step, self.rank) if self.shuffle else None
             yield Order(batch[self.rank :: self.num_replicas].tolist(), seed)
+
+
+def balanced_chances(targets: Tensor, balance: float) -> Array:
+    weights = targets.bincount()[targets].double().numpy() ** -balance
+    return weights / weights.sum()
 
 
 class Batches(Dataset[Labelled]):
@@ -61,8 +79,13 @@ class Batches(Dataset[Labelled]):
         self.clips, self.targets, self.feeds, self.recipe = clips, targets, feeds, recipe
 
     def __getitem__(self, order: Order) -> Labelled:
-        kinds = distinct(self.feeds)
-        tracks = [{k: load_track(self.clips[row].tracks[k]) for k in kinds} for row in order.rows]
+        stored = {
+            kind: kind.feed if isinstance(kind, Jpegs) else kind for kind in distinct(self.feeds)
+        }
+        tracks = [
+            {kind: load_track(self.clips[row].tracks[key]) for kind, key in stored.items()}
+            for row in order.rows
+        ]
         random = np.random.default_rng(order.seed) if order.seed else None
         rows = torch.tensor(order.rows)
         return Labelled(sampled(self.feeds, tracks, self.recipe, random), self.targets[rows], rows)

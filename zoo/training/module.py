@@ -1,6 +1,5 @@
 """The one `LightningModule`, which trains any network."""
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +16,10 @@ from zoo.hardware import computing_in
 from zoo.hub.model_file import Card, save_model
 from zoo.models.network import Network
 from zoo.training.callbacks import Plateau
+from zoo.training.finetuning import FineTuning
 from zoo.training.loading import Labelled
 from zoo.training.metrics import accuracy
+from zoo.training.optimising import optimizer_for, warm_then_cosine
 
 
 class SignModule(LightningModule):
@@ -43,6 +44,10 @@ class SignModule(LightningModule):
         logits, targets = self._validation
         if len(targets):
             self.network.calibration.fit(logits, targets, independent)
+
+    def on_train_start(self) -> None:
+        for stream in self.network.streams.values() if self.card.recipe.train.compile else ():
+            stream.compile_for_training()
 
     def on_train_epoch_start(self) -> None:
         # Seeding each epoch lets a resumed run draw what an unbroken one would.
@@ -91,31 +96,19 @@ class SignModule(LightningModule):
         self.log_dict({f"{split}/{k}": v for k, v in figures.items() if k != "clips"})
 
     def configure_callbacks(self) -> list[Callback]:
-        training = self.card.recipe.train
-        on_plateau = training.schedule == "plateau"
-        fitting = self.trainer.state.fn == "fit"
-        return [Plateau(training.patience, training.lr_drop)] if on_plateau and fitting else []
+        recipe, callbacks = self.card.recipe, list[Callback]()
+        if recipe.train.schedule == "plateau":
+            callbacks.append(Plateau(recipe.train.patience, recipe.train.lr_drop))
+        if recipe.finetune.model:
+            callbacks.append(FineTuning())
+        return callbacks if self.trainer.state.fn == "fit" else []
 
     def configure_optimizers(self) -> Any:
         training = self.card.recipe.train
-        trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
-        groups = [
-            {"params": [p for p in trained if p.ndim > 1], "weight_decay": training.weight_decay},
-            {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
-        ]
-        kind = torch.optim.AdamW if training.optimizer == "adamw" else torch.optim.Adam
-        # Lightning cannot clip the gradients of a fused optimiser.
-        optimizer = kind(groups, training.lr, fused=not self.trainer.gradient_clip_val)
+        optimizer = optimizer_for(self.network, training, bool(self.trainer.gradient_clip_val))
         if training.schedule != "cosine":
             return optimizer
-        total = self.trainer.estimated_stepping_batches
-        warm = training.warmup * total
-
-        def factor(step: int) -> float:
-            if step < warm:
-                return min(1.0, (step + 1) / warm)
-            return (1 + math.cos(math.pi * (step - warm) / max(total - warm, 1))) / 2
-
+        factor = warm_then_cosine(self.trainer.estimated_stepping_batches, training.warmup)
         scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
         return {
             "optimizer": optimizer,

@@ -1,7 +1,6 @@
 """One training run, through all of its stages."""
 
 import logging
-import re
 import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -10,34 +9,34 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from pytorch_lightning import Trainer
-from torch import nn
 
 from zoo.data.clips import Clip
-from zoo.data.source import DataOptions
+from zoo.data.source import Data, DataOptions
 from zoo.data.splits import with_splits
 from zoo.errors import ZooError
 from zoo.files import PathLike, write
 from zoo.hardware import reusing_memory
-from zoo.models.network import Network
-from zoo.output_folder import exclusively
+from zoo.output_folder import exclusively, format_of
 from zoo.progress import is_first_process
 from zoo.recipe import Recipe, load_recipe, recipe_yaml, stages_of
 from zoo.training.callbacks import History
 from zoo.training.data_module import SignData
 from zoo.training.evaluation import calibrate, score
+from zoo.training.finetuning import finetuning_recipe
 from zoo.training.fitting import fit
 from zoo.training.module import SignModule
 from zoo.training.run_folder import Run, claim_run, mark_finished, write_results
 from zoo.training.setup import assemble, usable_clips
 from zoo.training.tracking import Tracker, Tracking, check_wandb, tracked
 from zoo.training.trainer import quiet
+from zoo.training.transfer import carry_over
 
 log = logging.getLogger(__name__)
 
 
 def train(
     recipe: PathLike,
-    data: PathLike,
+    data: Data,
     out: PathLike,
     overrides: Sequence[str] = (),
     *,
@@ -45,12 +44,31 @@ def train(
     **options: Unpack[DataOptions],
 ) -> Run:
     """Train, score the held-out clips, and write everything to `out`. Called again, it resumes."""
-    resolved, folder = load_recipe(recipe, overrides), Path(out).expanduser()
+    resolved = load_recipe(recipe, overrides, format_of(Path(out).expanduser(), "run"))
+    return _run_alone(resolved, data, out, str(recipe), wandb, options)
+
+
+def finetune(
+    model: PathLike,
+    data: Data,
+    out: PathLike,
+    overrides: Sequence[str] = (),
+    *,
+    wandb: str | None = None,
+    **options: Unpack[DataOptions],
+) -> Run:
+    """As `train`, but from a trained model, whose signs give way to those in `data`."""
+    return _run_alone(finetuning_recipe(model, overrides), data, out, str(model), wandb, options)
+
+
+def _run_alone(
+    recipe: Recipe, data: Data, out: PathLike, title: str, wandb: str | None, options: DataOptions
+) -> Run:
     if wandb:
         check_wandb()
-    clips, skipped = usable_clips(data, [resolved], options)
+    clips, skipped = usable_clips(data, [recipe], options)
     tracking = Tracking(wandb) if wandb else None
-    return run_recipe(resolved, with_splits(clips), folder, str(recipe), tracking, skipped)
+    return run_recipe(recipe, with_splits(clips), Path(out).expanduser(), title, tracking, skipped)
 
 
 def run_recipe(
@@ -63,7 +81,7 @@ def run_recipe(
 ) -> Run:
     """Under DDP every process runs this, and only the first writes results."""
     for name, stream in stages_of(recipe)[0].streams.items():
-        if stream.backbone.get("frozen"):
+        if stream.backbone.get("frozen") and not recipe.finetune.model:
             raise ZooError(f"streams.{name}.backbone is frozen, but no earlier stage trains it")
     with quiet(), reusing_memory(), ExitStack() as held:
         stages = [assemble(stage, clips, notes) for stage in stages_of(recipe)]
@@ -82,6 +100,8 @@ def run_recipe(
         module, data = stages[-1]
         calibrate(trainer, module, data)
         metrics = score(trainer, module, data) | {"training": training}
+        if report := module.card.provenance.get("finetuned"):
+            metrics["finetuned"] = report
         if trainer.is_global_zero:
             predictions = write_results(folder, module, data, metrics)
             if tracker:
@@ -98,7 +118,7 @@ def _fit_stages(
     seconds = 0.0
     for index, (module, data) in enumerate(stages):
         if index:
-            _carry_over(stages[index - 1][0].network, module.network)
+            carry_over(stages[index - 1][0].network, module.network)
         prefix = f"stage{index}-" if index < len(stages) - 1 else ""
         report = partial(tracker.epoch, stage=prefix) if tracker else None
         history = History(folder / f"{prefix}history.csv", report)
@@ -106,16 +126,3 @@ def _fit_stages(
         seconds += summary["seconds"]
     parameters = sum(parameter.numel() for parameter in module.parameters())
     return trainer, summary | {"seconds": round(seconds, 2), "parameters": parameters}
-
-
-def _carry_over(earlier: Network, later: Network) -> None:
-    """Take each part's weights from the stage before, where the two parts have the same shape."""
-
-    def shapes(part: nn.Module) -> dict[str, Any]:
-        return {name: tensor.shape for name, tensor in part.state_dict().items()}
-
-    sources = dict(earlier.named_modules())
-    for name, part in later.named_modules():
-        is_part = re.fullmatch(r"(streams|readouts)\.\w+\.\w+|heads\.\d+|fusion", name)
-        if is_part and name in sources and shapes(sources[name]) == shapes(part):
-            part.load_state_dict(sources[name].state_dict())

@@ -10,14 +10,16 @@ from safetensors.torch import save
 from zoo.data.clips import SPLITS
 from zoo.data.store import lasting_digest
 from zoo.files import read_json, to_json, visible_children, write, write_csv
+from zoo.hub.fetching import sha256_of
+from zoo.hub.locating import locate_model
 from zoo.hub.model_file import FILE_NAME
 from zoo.output_folder import claim, exclusively
 from zoo.progress import is_first_process
-from zoo.recipe import Recipe
+from zoo.recipe import Recipe, resolve
 from zoo.training.data_module import SignData
 from zoo.training.module import SignModule
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -45,15 +47,25 @@ def claim_run(folder: Path, recipe: Recipe, data: SignData) -> None:
             # One that never finished an epoch, say for lack of memory, may be retried differently.
             if {path.name for path in visible_children(folder)} <= {marker.name, "recipe.yaml"}:
                 write(marker, to_json({"format": FORMAT}))
-    claim(folder, "run", FORMAT, {"recipe": essence(recipe), "data": fingerprint(data)})
+    identity = {"recipe": essence(recipe), "data": fingerprint(data)}
+    claim(folder, "run", FORMAT, identity, lambda old: old | {"recipe": completed(old["recipe"])})
+
+
+def completed(stored: dict[str, Any]) -> dict[str, Any]:
+    """An earlier format's `essence`, with the defaults of the keys that it lacks."""
+    return essence(resolve(stored, "that this folder holds"))
 
 
 def essence(recipe: Recipe) -> dict[str, Any]:
     """The recipe without where and how fast it runs, which may change on resuming."""
     tree = asdict(recipe)
-    del tree["description"], tree["train"]["workers"]
+    del tree["description"]
+    for key in ("workers", "compile"):
+        del tree["train"][key]
     for key in ("accelerator", "devices", "num_nodes", "strategy"):
         tree["trainer"].pop(key, None)
+    if recipe.finetune.model:
+        tree["finetune"]["model"] = sha256_of(locate_model(recipe.finetune.model))
     return tree
 
 

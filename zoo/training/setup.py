@@ -11,24 +11,37 @@ from zoo.data.batches import distinct
 from zoo.data.clips import SPLITS, Clip, habits_of, look_alikes
 from zoo.data.preparation import Prepared, prepare_clips, try_clips, warn_skipped
 from zoo.data.producers import Producers
-from zoo.data.source import DataOptions, read_clips
+from zoo.data.recording import Recording
+from zoo.data.source import Data, DataOptions, read_clips
 from zoo.data.splits import caveats, of_split, with_splits
 from zoo.errors import ZooError
 from zoo.files import PathLike, natural_order
+from zoo.hub.locating import names_a_model
 from zoo.hub.model_file import Card, marks
 from zoo.models.network import Network
 from zoo.models.stream import feeds_of
+from zoo.pose.layouts import LAYOUTS
 from zoo.recipe import Recipe, default_recipes, load_recipe, stages_of
 from zoo.training.data_module import SignData
+from zoo.training.finetuning import finetuning_recipe, start_from
 from zoo.training.module import SignModule
 from zoo.training.trainer import make_trainer, quiet
 
 
+def recipe_for(
+    source: PathLike, overrides: Sequence[str], folder_format: int | None = None
+) -> Recipe:
+    """A recipe; or for a model, the recipe that fine-tunes it."""
+    if names_a_model(source):
+        return finetuning_recipe(source, overrides)
+    return load_recipe(source, overrides, folder_format)
+
+
 def build(
-    recipe: PathLike, data: PathLike, overrides: Sequence[str] = (), **options: Unpack[DataOptions]
+    recipe: PathLike, data: Data, overrides: Sequence[str] = (), **options: Unpack[DataOptions]
 ) -> tuple[SignModule, SignData]:
     """A `LightningModule` and a `LightningDataModule`, for a `Trainer` of your own."""
-    resolved = load_recipe(recipe, overrides)
+    resolved = recipe_for(recipe, overrides)
     if resolved.stages:
         raise ZooError(f"{recipe} trains in stages, which only zoo.train and zoo.compare do")
     clips, skipped = usable_clips(data, [resolved], options)
@@ -36,7 +49,7 @@ def build(
 
 
 def prepare(
-    data: PathLike,
+    data: Data,
     recipes: Sequence[PathLike] = (),
     overrides: Sequence[str] = (),
     **options: Unpack[DataOptions],
@@ -47,7 +60,7 @@ def prepare(
     """
     if not recipes:
         recipes = default_recipes({m for clip in read_clips(data, options) for m in clip.files})
-    resolved = [load_recipe(recipe, overrides) for recipe in recipes]
+    resolved = [recipe_for(recipe, overrides) for recipe in recipes]
     clips, _ = usable_clips(data, resolved, options)
     for recipe in resolved:
         first = stages_of(recipe)[0]  # later stages start from weights that do not exist yet
@@ -58,7 +71,7 @@ def prepare(
 
 
 def usable_clips(
-    data: PathLike,
+    data: Data,
     recipes: Sequence[Recipe],
     options: DataOptions,
 ) -> tuple[list[Clip], list[str]]:
@@ -85,8 +98,11 @@ def assemble(
     if len(labels) < 2:
         raise ZooError(f"training needs clips of two signs or more, but the data has {len(labels)}")
     torch.manual_seed(recipe.seed)
-    network = Network(recipe, len(labels))
-    producers = Producers(recipe.producers)
+    start = (
+        start_from(recipe.finetune.model, recipe, len(labels)) if recipe.finetune.model else None
+    )
+    network = start.network if start else Network(recipe, len(labels))
+    producers = Producers(recipe.producers, start.inherited_producers(recipe) if start else None)
     prepared = prepare_clips(clips, distinct(network.feeds), producers)
     prepared, copies = _without_copies(prepared)
     kept = [each.clip for each in prepared]
@@ -103,14 +119,27 @@ def assemble(
     card = Card(
         recipe,
         labels,
-        preprocessing=habits_of(of_split(kept, "train")) | {"derived": producers.keys},
+        preprocessing=habits_of(of_split(kept, "train"))
+        | {"derived": producers.keys}
+        | _landmarks(of_split(kept, "train")[0], producers, network),
         provenance={name: version(name) for name in ("signzoo", "torch", "timm")}
         | {"caveats": about_splits},
         producer_weights={m: p.weights for m, p in producers.used.items() if hasattr(p, "weights")},
         seen=marks(c for each in prepared if each.clip.split == "train" for c in each.contents),
     )
+    if start:
+        notes += start.hand_on(card, prepared, producers)
     module = SignModule(network, card)
     return module, SignData(module, prepared, notes)
+
+
+def _landmarks(clip: Clip, producers: Producers, network: Network) -> dict[str, str]:
+    """The layout that an exported model takes by default."""
+    reads_pose = any("pose" in feed.needs for feed in distinct(network.feeds))
+    if not reads_pose or producers.applies(clip, "pose"):
+        return {}
+    own = Recording(clip, producers).landmarks.layout
+    return next(({"landmarks": name} for name, layout in LAYOUTS.items() if layout == own), {})
 
 
 def _without_copies(clips: Sequence[Prepared]) -> tuple[list[Prepared], list[str]]:

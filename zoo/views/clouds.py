@@ -20,7 +20,7 @@ def _feed(name: str, count: int, normalise: bool, focus: float, *own: Any) -> di
 
 
 def _arranged(points: Tensor, mirror: Tensor, affine: float) -> Tensor:
-    matrix = torch.eye(3, device=points.device).repeat(len(points), 1, 1)
+    matrix = torch.eye(3, device=points.device).repeat(points.shape[0], 1, 1)
     if affine:
         matrix[:, :2, :2] = random_linear_map(points, affine / 2, affine / 2, affine)
         matrix[:, :2, 2] = spread(points, affine / 2, 2)
@@ -97,7 +97,7 @@ class GestureMap(View):
         frame, slot = dealt % frames, dealt // frames
         if self.training:
             slot = slot + torch.randint_like(frames, pool.shape[2])
-        clips = torch.arange(len(mask), device=mask.device)[:, None]
+        clips = torch.arange(mask.shape[0], device=mask.device)[:, None]
         cloud = pool[clips, frame, slot % pool.shape[2]][:, None]
         cloud = _arranged(cloud, mirror, self.affine * self.training)
         cloud[:, 0, :, 2] += self.spacing * (frame - (frames - 1) / 2)

@@ -1,5 +1,6 @@
 """What a view gives, as a picture for people."""
 
+import math
 from collections.abc import Callable
 
 import torch
@@ -58,12 +59,19 @@ def _image(channels: Tensor) -> Image.Image:
 
 def _skeleton(features: Tensor, joints: tuple[str, ...]) -> Image.Image:
     tile = Image.new("RGB", (SIDE, SIDE))
-    points, present = in_pixels(features, SIDE, SIDE).tolist(), features[:, :2].any(1).tolist()
-    for start, end in [*edges(joints), *((n, n) for n in range(len(joints)))]:
-        if present[start] and present[end]:
-            ink = _INK.get(joints[end].partition("_")[0], (255, 255, 255))
-            ImageDraw.Draw(tile).line([*points[start], *points[end]], ink)
+    points = in_pixels(features, SIDE, SIDE).masked_fill(~features[:, :2].any(1, True), torch.nan)
+    draw_bones(tile, points.tolist(), joints)
     return tile
+
+
+def draw_bones(
+    image: Image.Image, points: list[list[float]], joints: tuple[str, ...], width: int = 1
+) -> None:
+    """`points` are in pixels, and NaN where missing."""
+    for start, end in [*edges(joints), *((n, n) for n in range(len(joints)))]:
+        if math.isfinite(sum(line := [*points[start], *points[end]])):
+            ink = _INK.get(joints[end].partition("_")[0], (255, 255, 255))
+            ImageDraw.Draw(image).line(line, ink, width)
 
 
 def _cloud(points: Tensor, from_the_side: bool) -> Image.Image:

@@ -55,7 +55,7 @@ class STMap(View):
 
     def forward(self, inputs: Inputs, mask: Tensor, mirror: Tensor) -> tuple[Tensor, Tensor]:
         picture = self.colours(mirrored(without_padding(inputs["pose"], mask), mirror))
-        clips, device = len(mask), mask.device
+        clips, device = mask.shape[0], mask.device
         frames = mask.sum(1, keepdim=True)
         first, step = torch.zeros_like(frames), torch.ones_like(frames)
         if self.training and self.skip > 1:

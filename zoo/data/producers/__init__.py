@@ -35,8 +35,9 @@ class Producers:
 
     def of(self, clip: Clip, modality: str) -> Any:
         """The producer that gives this clip that modality, or None where its own file does."""
-        if not self.applies(clip, modality):
-            return None
+        return self.producer(modality) if self.applies(clip, modality) else None
+
+    def producer(self, modality: str) -> Any:
         with self._lock:
             if modality not in self.used:
                 part = self._parts.get(modality, {"name": "mediapipe"})

@@ -1,6 +1,5 @@
 """Synthetic depth from a monocular model."""
 
-from functools import cached_property
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -16,6 +15,7 @@ from zoo.data.track import Array, Track
 from zoo.errors import ZooError, import_extra
 from zoo.hardware import best_device
 
+DEFAULT_MODEL = "depth-anything/Depth-Anything-V2-Small-hf"
 _FRAMES_AT_ONCE = 8
 
 
@@ -28,7 +28,7 @@ class DepthAnything:
 
     def __init__(
         self,
-        model: str = "depth-anything/Depth-Anything-V2-Small-hf",
+        model: str = DEFAULT_MODEL,
         longest: Pixels = 320,
         near: Positive = 500.0,
         far: Positive = 4000.0,
@@ -39,9 +39,9 @@ class DepthAnything:
         local = [content_digest(file) for file in sorted(Path(model).glob("*.safetensors"))]
         self.key = f"depth_anything {' '.join(local) or model} {longest} {near} {far}"
         self._lock = Lock()
+        self._loaded: tuple[Any, Any] | None = None
 
-    @cached_property
-    def _loaded(self) -> tuple[Any, Any]:
+    def load(self) -> tuple[Any, Any]:
         transformers = import_extra("transformers", "depth", "Synthetic depth")
         transformers.logging.disable_progress_bar()
         safely = {"trust_remote_code": False}
@@ -60,7 +60,7 @@ class DepthAnything:
     def __call__(self, recording: Recording) -> Track:
         video, maps = recording.rgb(longest=self.longest), []
         with self._lock, torch.inference_mode():  # one clip at a time already uses every core
-            processor, network = self._loaded
+            processor, network = self._loaded = self._loaded or self.load()
             for frames in torch.from_numpy(video.values).permute(0, 3, 1, 2).split(_FRAMES_AT_ONCE):
                 pixels = processor(list(frames), return_tensors="pt").pixel_values
                 inverse = network(pixels.to(network.device)).predicted_depth[:, None]

@@ -18,6 +18,7 @@ from zoo.hardware import best_device, computing_in, fast_precision
 
 FORMAT = 1
 ENCODER = "resnet18.a1_in1k"
+_LONGEST = 2048
 _STRIDE = 16
 _FRAMES_AT_ONCE = 16
 
@@ -71,6 +72,8 @@ class Hands:
             segmenter.load_state_dict(self.weights)
         except RuntimeError as error:
             raise ZooError(f"{self.model} is not a file from `zoo train-segmenter`") from error
+        if not 0 < segmenter.longest <= _LONGEST:
+            raise ZooError(f"{self.model} asks for pictures of over {_LONGEST} pixels")
         return segmenter.to(best_device()).eval()
 
     def __call__(self, recording: Recording) -> Track:

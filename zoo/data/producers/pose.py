@@ -2,17 +2,19 @@
 
 import logging
 import os
-import shutil
 import zipfile
-from http.client import HTTPException
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from urllib.request import urlopen
+
+import numpy as np
 
 from zoo.bounds import Pixels, Positive
 from zoo.data.recording import Recording
 from zoo.data.store import content_digest
-from zoo.data.track import Track
+from zoo.data.track import Array, Track
+from zoo.downloads import download
 from zoo.errors import ZooError, missing_extra
 from zoo.files import cache_folder, replacing
 from zoo.pose.layouts import LAYOUTS, to_skeleton
@@ -24,6 +26,7 @@ MODEL_URL = (
     "https://storage.googleapis.com/mediapipe-models/holistic_landmarker/holistic_landmarker"
     "/float16/1/holistic_landmarker.task"
 )
+_LAYOUT = LAYOUTS["mediapipe_holistic"]
 
 
 class MediaPipe:
@@ -40,7 +43,17 @@ class MediaPipe:
         size = recording.size("rgb")
         video = recording.rgb(longest=min(self.longest, max(size)), fps=self.fps)
         points = self._trackers.track(video.values, video.times)
-        return video.holding(to_skeleton(points, LAYOUTS["mediapipe_holistic"], size))
+        return video.holding(to_skeleton(points, _LAYOUT, size))
+
+    @contextmanager
+    def following(self) -> Iterator[Callable[[Array, float], Array]]:
+        """For live use: from one picture and its time to one pose."""
+        with self._trackers.following() as track:
+            yield lambda picture, time: to_skeleton(
+                track(picture[None], np.array([time])),
+                _LAYOUT,
+                (picture.shape[1], picture.shape[0]),
+            )[0]
 
 
 def pose_model() -> Path:
@@ -53,13 +66,12 @@ def pose_model() -> Path:
         log.info("Downloading MediaPipe's holistic landmarker, once.")
         try:
             with replacing(path) as scratch:
-                with urlopen(MODEL_URL, timeout=30) as answer, scratch.open("wb") as file:
-                    shutil.copyfileobj(answer, file)
+                download(MODEL_URL, scratch)
                 if not zipfile.is_zipfile(scratch):
-                    raise OSError("the answer is not a whole model")
-        except (OSError, HTTPException) as error:
+                    raise ZooError("the answer is not a whole model")
+        except ZooError as error:
             raise ZooError(
-                f"cannot download the pose model ({error}). Fetch {MODEL_URL} on a machine with "
+                f"the pose model is missing ({error}). Fetch {MODEL_URL} on a machine with "
                 "a connection, and set ZOO_POSE_MODEL to that file"
             ) from error
     return path

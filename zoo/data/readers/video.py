@@ -1,9 +1,9 @@
 """Video files. PyAV finds the true frame times, and `choose_decoder` picks who decodes them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from threading import Semaphore
@@ -156,11 +156,27 @@ def _scan(container: Any) -> tuple[list[int | None], bool, Any]:
 def _with_pyav(
     video: Video, wanted: Times, size: tuple[int, int], depth: bool, hardware: bool
 ) -> tuple[Array, Times]:
+    times, frames = [], []
+    for time, picture in frames_at(video, wanted, size, depth, hardware):
+        times.append(time)
+        frames.append(picture())
+    return np.stack(frames), np.array(times)
+
+
+def frames_at(
+    video: Video, wanted: Times, size: tuple[int, int], depth: bool = False, hardware: bool = False
+) -> Iterator[tuple[float, Callable[[], Array]]]:
+    """One frame at a time, each scaled only if its picture is asked for."""
     width, height = size[::-1] if video.quarter_turns % 2 else size
     pixels = "rgb24" if not depth else "gray16le" if video.deep_grey else "gray"
     scaling = "POINT" if depth else "AREA"  # averaging depths would invent surfaces
     convert = VideoReformatter().reformat
-    frames, times = [], []
+
+    def picture(frame: av.VideoFrame) -> Array:
+        scaled = convert(frame, width, height, pixels, interpolation=scaling)
+        return np.rot90(scaled.to_ndarray(), video.quarter_turns)
+
+    decoded, reached = 0, -np.inf
     with _opened(video.path, hardware) as container:
         stream = container.streams.video[0]
         indexed = "mp4" in container.format.name or "matroska" in container.format.name
@@ -177,12 +193,10 @@ def _with_pyav(
             if wanted[np.searchsorted(wanted, time - TICK)] <= time + TICK:
                 if frame.is_corrupt:
                     raise BadClip(f"the video is damaged at {time:.1f} s")
-                picture = convert(frame, width, height, pixels, interpolation=scaling)
-                frames.append(np.rot90(picture.to_ndarray(), video.quarter_turns))
-                times.append(time)
-    if not times or wanted[-1] - times[-1] > 0.25:
-        raise BadClip(f"the video is damaged: only {len(times)} of {len(wanted)} frames decode")
-    return np.stack(frames), np.array(times)
+                decoded, reached = decoded + 1, time
+                yield float(time), partial(picture, frame)
+    if wanted[-1] - reached > 0.25:
+        raise BadClip(f"the video is damaged: only {decoded} of {len(wanted)} frames decode")
 
 
 @cache

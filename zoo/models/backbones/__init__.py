@@ -65,4 +65,4 @@ def _in_chunks(layers: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]
         values = _CPU_CHUNK if frames.is_cpu else _GPU_CHUNK
         return torch.cat([layers(c) for c in frames.split(max(1, values // frames[0].numel()))])
 
-    return run
+    return layers if torch.compiler.is_exporting() else run

@@ -6,6 +6,8 @@ from contextlib import ExitStack, contextmanager
 import torch
 from torch import Tensor, nn
 
+from zoo.masks import unpadded
+
 _FEWEST_CHANNELS = 8  # so never the picture itself
 
 
@@ -26,15 +28,22 @@ def shift_points(blocks: Sequence[nn.Module]) -> list[nn.Module]:
 def shifting(layers: Sequence[nn.Module], share: float, mask: Tensor) -> Iterator[None]:
     """While `mask`'s real frames run as one batch, pass `share` of channels each way in time."""
     place = mask.cumsum(1)
-    follows, leads = (place > 1)[mask], (place < place[:, -1:])[mask]
+    follows, leads = (
+        each.flatten() if unpadded(mask) else each[mask]
+        for each in (place > 1, place < place[:, -1:])
+    )
 
     def shifted(layer: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
         x, axis = inputs[0], 1 if isinstance(layer, nn.Conv2d) else -1
-        if len(x) != len(follows):
+        if x.shape[0] != follows.shape[0]:
             raise ValueError("this network regroups its frames, so shift cannot follow them")
         count, shape = int(share * x.shape[axis]), (-1, *[1] * (x.ndim - 1))
         past, future, rest = x.split([count, count, x.shape[axis] - 2 * count], axis)
-        moved = past.roll(1, 0) * follows.view(shape), future.roll(-1, 0) * leads.view(shape)
+        frames = torch.arange(x.shape[0], device=x.device)
+        moved = (
+            past[frames - 1] * follows.view(shape),
+            future[frames + 1 - x.shape[0]] * leads.view(shape),
+        )
         return torch.cat([*moved, rest], axis)
 
     with ExitStack() as hooks:

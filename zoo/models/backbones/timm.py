@@ -69,7 +69,7 @@ class Timm(FrameBackbone):
         return self._frozen if self._trained else [self.network]
 
     def frozen_part(self, frames: Tensor) -> Tensor:
-        if not self._frozen:
+        if self._runs_whole():
             return frames
         if not self._trained:
             return self._as_maps(self._run(frames))
@@ -84,7 +84,7 @@ class Timm(FrameBackbone):
         return reached[0]
 
     def trained_part(self, frames: Tensor) -> Tensor:
-        if not self._frozen:
+        if self._runs_whole():
             return self._as_maps(self._run(frames))
         if not self._trained:
             return frames
@@ -98,6 +98,10 @@ class Timm(FrameBackbone):
         with shifting(self._shift_points, self._shift, mask):
             return each_frame(self.trained_part, x, mask)
 
+    def _runs_whole(self) -> bool:
+        """An exporter cannot follow a forward pass that stops halfway."""
+        return not self._frozen or torch.compiler.is_exporting()
+
     def _run(self, frames: Tensor) -> Tensor:
         frames = frames.contiguous(memory_format=torch.channels_last)
         output = getattr(self.network, "forward_features", self.network)(
@@ -108,7 +112,7 @@ class Timm(FrameBackbone):
     def _as_maps(self, output: Tensor) -> Tensor:
         if output.ndim == 4:
             return output.permute(0, 3, 1, 2) if self._layout.endswith("NHWC") else output
-        tokens = output.view(len(output), -1, output.shape[-1])
+        tokens = output.view(output.shape[0], -1, output.shape[-1])
         patches = tokens[:, getattr(self.network, "num_prefix_tokens", 0) :].transpose(1, 2)
         side = round(patches.shape[2] ** 0.5)
         return patches.unflatten(2, (side, side) if side**2 == patches.shape[2] else (-1, 1))

@@ -55,7 +55,7 @@ def density_peaks(
     high = values.masked_fill(~mask, -torch.inf).amax(1, keepdim=True)
     level = (values - low) / (high - low).clamp(min=1e-9)
     time = mask.cumsum(1) / mask.sum(1, keepdim=True)
-    apart = torch.hypot(time[:, None] - time[..., None], level[:, None] - level[..., None])
+    apart = torch.stack([each[:, None] - each[..., None] for each in (time, level)], 3).norm(dim=3)
     nearness = (apart / _NEIGHBOURHOOD).square().clamp(max=30).neg().exp()
     density = (nearness * candidates[:, None]).sum(2)
     rank = _ranks(density, candidates)
@@ -75,8 +75,10 @@ def _minima(values: Tensor, mask: Tensor) -> Tensor:
 
 def _ranks(scores: Tensor, candidates: Tensor) -> Tensor:
     """0 for the best candidate. Ties, up to rounding, go to the earlier frame."""
-    rounded = scores.round(decimals=5).masked_fill(~candidates, -torch.inf)
-    return rounded.argsort(dim=1, descending=True, stable=True).argsort(1)
+    rounded = (scores * 1e5).round().masked_fill(~candidates, -torch.inf)
+    own, other = rounded[..., None], rounded[:, None]
+    frames = torch.arange(scores.shape[1], device=scores.device)
+    return ((other > own) | ((other == own) & (frames < frames[:, None]))).sum(2)
 
 
 def _highest(scores: Tensor, candidates: Tensor, count: int) -> Tensor:

@@ -154,7 +154,7 @@ class TAF(View):
             _KEYSHOT if self.static == "keyshot" else [0]
         )
         shown = around.flatten(1).clamp(min=0).minimum(mask.sum(1, keepdim=True) - 1)
-        clips = torch.arange(len(mask), device=mask.device)[:, None]
+        clips = torch.arange(mask.shape[0], device=mask.device)[:, None]
         if "masks" in inputs:
             masks = flipped(inputs["masks"][clips, shown, None], mirror)[:, :, 0]
         else:

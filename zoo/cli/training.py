@@ -1,4 +1,4 @@
-"""Each command, as a thin wrapper of its Python twin."""
+"""The commands that check data, train and compare."""
 
 import re
 from pathlib import Path
@@ -10,61 +10,34 @@ import zoo
 from zoo.cli.options import (
     DATA_HELP,
     Data,
+    DataAndOverrides,
     Json,
-    Layout,
     Model,
     Out,
-    Overrides,
     Recipe,
     RecipesAndOverrides,
     Wandb,
+    data_and_overrides,
     names_and_overrides,
     reads_data,
 )
 from zoo.cli.printing import print_check, print_json, print_metrics, print_notes, print_table, say
-from zoo.errors import BadClip, ZooError
-from zoo.progress import console
+from zoo.errors import ZooError
 
 if TYPE_CHECKING:
     from zoo.comparison.compare import Comparison
+    from zoo.training.run_folder import Run
 
-app = Typer(
-    help="A multi-modal model zoo for isolated sign language recognition.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
+commands = Typer()
 
 
-@app.command()
+@commands.command()
 def demo(out: Out = Path("runs/demo")) -> None:
     """Compare recipes on a generated multi-modal dataset."""
     _print_comparison(zoo.demo(out))
 
 
-@app.command("list")
-def list_(
-    what: Annotated[str, Argument(help="recipes, components or datasets")] = "recipes",
-    json: Json = False,
-) -> None:
-    """List what the zoo has."""
-    entries = zoo.available(what)
-    if json:
-        print_json(entries)
-    else:
-        print_table(list(entries[0]), (list(entry.values()) for entry in entries))
-
-
-@app.command()
-def show(
-    source: Annotated[str, Argument(metavar="RECIPE|MODEL")], overrides: Overrides = None
-) -> None:
-    """Print a resolved recipe, to copy and edit, or a model's card."""
-    say(zoo.show(source, overrides or ()))
-
-
-@app.command()
+@commands.command()
 @reads_data
 def check(
     data: Data,
@@ -82,7 +55,7 @@ def check(
     raise Exit(int(not result.ok))
 
 
-@app.command()
+@commands.command()
 @reads_data
 def prepare(
     data: Data,
@@ -104,42 +77,46 @@ def prepare(
         say(f"Wrote {clips} clips ({written / 1e6:.2f} MB, {share}) and {table}")
 
 
-@app.command()
+@commands.command()
 @reads_data
 def train(
-    recipe: Recipe,
-    data: Data,
-    out: Out,
-    overrides: Overrides = None,
-    wandb: Wandb = None,
-    **options: Any,
+    recipe: Recipe, words: DataAndOverrides, out: Out, wandb: Wandb = None, **options: Any
 ) -> None:
     """Train a recipe, and score it on held-out signers."""
-    run = zoo.train(recipe, data, out, overrides or (), wandb=wandb, **options)
-    print_metrics(run.metrics)
-    say(f"Saved in {run.path}")
+    data, overrides = data_and_overrides(words)
+    _print_run(zoo.train(recipe, data, out, overrides, wandb=wandb, **options))
 
 
-@app.command()
+@commands.command()
+@reads_data
+def finetune(
+    model: Model, words: DataAndOverrides, out: Out, wandb: Wandb = None, **options: Any
+) -> None:
+    """Teach a trained model the signs in new data."""
+    data, overrides = data_and_overrides(words)
+    _print_run(zoo.finetune(model, data, out, overrides, wandb=wandb, **options))
+
+
+@commands.command()
 @reads_data
 def evaluate(
     model: Model,
-    data: Data,
-    overrides: Overrides = None,
+    words: DataAndOverrides,
     split: Annotated[str, Option(help="train, val, test or all.")] = "test",
     json: Json = False,
     **options: Any,
 ) -> None:
     """Score a model on one split of a dataset."""
-    metrics = zoo.evaluate(model, data, split, overrides or (), **options)
+    data, overrides = data_and_overrides(words)
+    metrics = zoo.evaluate(model, data, split, overrides, **options)
     (print_json if json else print_metrics)(metrics)
 
 
-@app.command()
+@commands.command()
 @reads_data
 def compare(
-    words: Annotated[list[str], Argument(metavar="RECIPE... [KEY=VALUE]...")],
-    data: Annotated[str, Option(help=DATA_HELP)],
+    words: Annotated[list[str], Argument(metavar="RECIPE|MODEL... [KEY=VALUE]...")],
+    data: Annotated[list[str], Option(help=f"{DATA_HELP} Repeat it to mix several.")],
     out: Out,
     seeds: Annotated[int, Option(min=1, help="Runs of each recipe.")] = 1,
     folds: Annotated[
@@ -159,7 +136,7 @@ def compare(
     time: Annotated[str | None, Option(help="SLURM time limit, in minutes or [D-]H:MM:SS.")] = None,
     **options: Any,
 ) -> None:
-    """Train recipes on the same splits, and rank them."""
+    """Train recipes and fine-tune models on the same splits, and rank them."""
     recipes, overrides = names_and_overrides(words)
     asked = {"partition": partition, "account": account, "gpus": gpus, "nodes": nodes, "cpus": cpus}
     asked |= {"memory_gb": memory, "minutes": time and _minutes(time)}
@@ -171,39 +148,7 @@ def compare(
     _print_comparison(zoo.compare(recipes, data, out, overrides, slurm=cluster, **options))
 
 
-@app.command()
-def predict(
-    model: Model,
-    files: Annotated[
-        list[str], Argument(help="Clips. For several modalities: rgb=a.mp4,pose=a.npy")
-    ],
-    top: Annotated[int, Option(min=1, help="How many signs to give.")] = 5,
-    json: Json = False,
-    size: Annotated[
-        str | None, Option(metavar="WxH", help="The frame size behind bare keypoints.")
-    ] = None,
-    layout: Layout = None,
-) -> None:
-    """Name the sign in each clip."""
-    frame = _frame_size(size) if size else None
-    loaded, results = zoo.load(model), []
-    for file in files:
-        try:
-            results.append(
-                (file, loaded.predict(_clip_files(file), top, size=frame, layout=layout))
-            )
-        except BadClip as error:
-            console.print(f"Error: {error}", style="red")
-    if json:
-        print_json([{"file": f, "predictions": [p._asdict() for p in best]} for f, best in results])
-    else:
-        for file, best in results:
-            say(f"{file}: " + ", ".join(f"{label} {score:.1%}" for label, score in best))
-    if len(results) < len(files):
-        raise Exit(1)
-
-
-@app.command()
+@commands.command()
 def train_segmenter(
     images: Annotated[Path, Argument(help="A folder of pictures.")],
     masks: Annotated[Path, Argument(help="Their masks, under the same names.")],
@@ -226,15 +171,11 @@ def _minutes(text: str) -> int:
     return (days * 24 + hours) * 60 + minutes + (seconds > 0)
 
 
-def _frame_size(text: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"([1-9]\d*)[x×X]([1-9]\d*)", text)):
-        raise ZooError(f"--size is '{text}'; write width and height as in 1280x720")
-    return int(match[1]), int(match[2])
-
-
-def _clip_files(argument: str) -> str | dict[str, str]:
-    before, *pieces = re.split(r"(?:^|,)(rgb|depth|pose)=", argument)
-    return argument if before or not pieces else dict(zip(pieces[::2], pieces[1::2], strict=True))
+def _print_run(run: "Run") -> None:
+    if report := run.metrics.get("finetuned"):
+        say(f"Loaded: {', '.join(report['loaded'])}. New: {', '.join(report['new'])}.")
+    print_metrics(run.metrics)
+    say(f"Saved in {run.path}")
 
 
 def _print_comparison(comparison: "Comparison") -> None:

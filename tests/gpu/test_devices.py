@@ -1,0 +1,100 @@
+"""The GPU's code paths. Each runs on the CPU where it can, and on a GPU with `make test-gpu`."""
+
+import numpy as np
+import pytest
+import torch
+
+import zoo
+from tests.support import QUICK, recording, shrunk
+from zoo.data.readers.video import choose_decoder, frames_at, probe
+from zoo.data.track import Span
+from zoo.hardware import computing_in
+from zoo.models.heads.minimal_gru import MinimalGRULayer
+from zoo.synthetic.dataset import write_video
+
+gpu = pytest.mark.gpu
+on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=gpu)])
+
+
+@on_each_device
+def test_the_minimal_gru_is_the_same_stepped_fused_and_written_out(device):
+    torch.manual_seed(0)
+    layer, x = MinimalGRULayer(5, 7).to(device), torch.randn(3, 11, 5, device=device)
+
+    def written_out(x):
+        states = [x.new_zeros(3, 7)]
+        for frame in x.unbind(1):
+            z, n = (layer.from_input(frame) + layer.from_state(states[-1])).sigmoid().chunk(2, 1)
+            states.append(z * states[-1] + (1 - z) * n)
+        return torch.stack(states[1:], 1)
+
+    pull, results = torch.randn(3, 11, 7, device=device), []
+    with computing_in(torch.device(device)):
+        for run in (written_out, layer.stepped, layer.fused):
+            states = run(x.requires_grad_())
+            results.append([states, *torch.autograd.grad(states, [x, *layer.parameters()], pull)])
+    for other in results[1:]:
+        torch.testing.assert_close(other, results[0], atol=1e-4, rtol=1e-4)
+
+
+@on_each_device
+def test_frames_decoded_on_the_device_are_those_decoded_in_the_loader(device, table):
+    batches = []
+    for late in (False, True):
+        settings = ["sampling.frames=null", f"train.decode_on_device={late}", "train.workers=0"]
+        _, data = zoo.build("demo/fusion", table, settings)
+        first = next(iter(data.train_dataloader()))
+        assert first.batch.inputs["rgb"]["frames"].ndim == (3 if late else 5)
+        batches.append(data.transfer_batch_to_device(first, torch.device(device), 0).batch)
+    assert not batches[0].mask.all()
+    for stream in ("rgb", "depth"):
+        early, late = (batch.inputs[stream]["frames"].float() for batch in batches)
+        assert (early - late).abs().mean() < 2
+
+
+@on_each_device
+def test_only_training_goes_through_the_compiler(device, table, tmp_path, monkeypatch):
+    compile_, modes = torch.compile, []
+
+    def watched(forward):
+        compiled = compile_(forward) if device == "cuda" else forward
+        return lambda *inputs: modes.append(torch.is_grad_enabled()) or compiled(*inputs)
+
+    monkeypatch.setattr(torch, "compile", watched)
+    zoo.train(
+        "demo/pose",
+        table,
+        tmp_path,
+        [*QUICK, "train.compile=true", f"trainer.accelerator={device}"],
+    )
+    assert modes == [True] * 4
+
+
+@gpu
+@pytest.mark.parametrize("precision", ["bf16-mixed", "16-mixed"])
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        *("pose/gcn", "fusion/rgb_pose", "fusion/depth_pose", "rgb/tsm", "taf/keyshot"),
+        *("autsl/cnn_fpm_blstm_attention", "pointnet/lstm", "stmap/normalised", "ogru/paf"),
+    ],
+)
+def test_a_family_trains_and_finetunes_and_scores_alike_on_both(
+    recipe, precision, table, rows, tmp_path
+):
+    settings = ["trainer.accelerator=cuda", f"trainer.precision={precision}", "train.workers=2"]
+    run = zoo.train(recipe, table, tmp_path / "a", [*shrunk(recipe), *settings])
+    run = zoo.finetune(run, table, tmp_path / "b", [*QUICK, *settings])
+    files = {modality: rows[0][modality] for modality in ("rgb", "depth", "pose")}
+    on_cpu, on_gpu = (dict(zoo.load(run, device).predict(files)) for device in ("cpu", "cuda"))
+    assert on_gpu == pytest.approx(on_cpu, abs=1e-3)
+
+
+@gpu
+def test_large_videos_decode_on_the_gpu_to_the_same_pictures(tmp_path):
+    write_video(tmp_path / "a.mp4", [np.full((720, 1280, 3), 20 * n, np.uint8) for n in range(10)])
+    video = probe(tmp_path / "a.mp4")
+    assert choose_decoder(video, Span(0, video.duration), False) in ("decord-gpu", "pyav-nvdec")
+    in_software = np.stack([picture() for _, picture in frames_at(video, video.times, (128, 72))])
+    found = recording(rgb=tmp_path / "a.mp4").rgb(longest=128).values
+    assert np.abs(found - in_software.astype(int)).max() <= 3

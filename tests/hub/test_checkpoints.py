@@ -1,0 +1,45 @@
+import hashlib
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+import zoo
+from tests.support import ROOT, SHARED, needs_real_data
+from zoo.files import bundled_recipes
+from zoo.hub.index import entries
+
+each_entry = pytest.mark.parametrize("entry", list(entries()), ids=lambda entry: entry.name)
+
+
+def test_the_index_and_the_folder_agree_and_stay_small():
+    files = set((ROOT / "checkpoints").glob("*.safetensors"))
+    assert files == {Path(entry.source) for entry in entries()}
+    assert sum(file.stat().st_size for file in files) < 40e6
+    assert {entry.name.partition("/")[0] for entry in entries()} == {"pose", "taf", "stmap", "ogru"}
+
+
+@each_entry
+def test_an_entry_is_complete_and_true_of_its_file(entry, rows):
+    assert all(asdict(entry).values())
+    assert entry.name.rpartition(".")[0] == entry.recipe in bundled_recipes()
+    assert entry.sha256 == hashlib.sha256(Path(entry.source).read_bytes()).hexdigest()
+    assert ("non-commercial" in entry.terms.lower()) == ("wlasl" in entry.data.lower())
+    assert torch.float32 not in {tensor.dtype for tensor in load_file(entry.source).values()}
+    model = zoo.load(entry.name)
+    assert model.labels == entry.labels
+    assert model.card.provenance["metrics"]["test"] == entry.metrics
+    assert model.card.lineage[0]["terms"] == entry.terms
+    everything = model.predict(rows[0]["pose"], top=len(entry.labels))
+    assert sum(score for _, score in everything) == pytest.approx(1, abs=1e-4)
+
+
+@needs_real_data
+@each_entry
+def test_evaluating_again_gives_the_figure_in_the_index(entry):
+    tables = [SHARED / "data" / name / "clips.csv" for name in entry.data.split(", ")]
+    measured = zoo.evaluate(entry.name, tables)
+    assert measured["test"] == pytest.approx(entry.metrics, abs=1e-6)
+    assert not any("was trained on" in note for note in measured["notes"])

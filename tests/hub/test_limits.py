@@ -1,0 +1,52 @@
+"""What a stranger's model file cannot make the zoo do."""
+
+import resource
+
+import pytest
+
+import zoo
+from tests.support import rewritten
+from zoo.recipe.merging import overridden
+
+HUGE_TAF = "{name: taf, height: 2048, width: 2048, keyframes: speed, count: 64, sequential: true}"
+
+
+def with_overrides(run, path, *overrides):
+    return rewritten(run, path, lambda d: d.update(recipe=overridden(d["recipe"], overrides)))
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        (["streams.pose.backbone={width: 16384, convolutions: 256}"], "do not fit"),
+        (["classifier.hidden=[16384,16384,16384]"], "do not fit"),
+        (["sampling.frames=16384", "streams.pose.backbone.heads=64"], "over the limit"),
+        ([f"streams.pose={{view: {HUGE_TAF}, backbone: convnet}}"], "over the limit"),
+        (
+            ["streams.pose={view: stmap, backbone: {name: timm, model: vit_giant_patch14_224}}"],
+            "do not fit",
+        ),
+        (
+            ["streams.pose={view: stmap, backbone: {name: timm, model: 'local-dir:/x'}}"],
+            "unknown timm",
+        ),
+        ([f"stages=[{'{},' * 50}]"], "far larger"),
+        (["producers.hands={name: segmenter, model: /etc/passwd}"], "may not read"),
+        (["producers.depth={name: depth_anything, model: /etc}"], "ZOO_DEPTH_MODEL"),
+    ],
+)
+def test_it_is_refused_before_memory_is_spent(overrides, message, pose_run, tmp_path):
+    path = with_overrides(pose_run, tmp_path / "m.safetensors", *overrides)
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    with pytest.raises(zoo.ZooError, match=message):
+        zoo.load(path)
+    assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before < 1_000_000  # kilobytes
+
+
+def test_its_trainer_settings_and_starting_point_are_never_used(pose_run, table, tmp_path):
+    planted = tmp_path / "planted"
+    trainer = f"trainer={{default_root_dir: '{planted}', logger: true, devices: 64}}"
+    path = with_overrides(pose_run, tmp_path / "m.safetensors", trainer, "finetune.model=/absent")
+    assert zoo.evaluate(path, table)["test"] == pose_run.metrics["test"]
+    assert zoo.finetune(path, table, tmp_path / "run", ["train.epochs=1"]).finished
+    assert not planted.exists()

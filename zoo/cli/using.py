@@ -1,0 +1,154 @@
+"""The commands that put a trained model to work."""
+
+import json as json_module
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option, Typer
+
+import zoo
+from zoo.cli.options import Device, Json, Layout, Model, Size, Top, clip_files, frame_size
+from zoo.cli.printing import print_json, say
+from zoo.errors import BadClip
+from zoo.progress import console
+
+if TYPE_CHECKING:
+    from zoo.inference.live.recognition import Sign
+    from zoo.inference.model import Prediction
+
+commands = Typer()
+_CLIP_HELP = "For several modalities: rgb=a.mp4,pose=a.npy"
+
+
+@commands.command()
+def predict(
+    model: Model,
+    files: Annotated[list[str], Argument(help=f"Clips, or folders of them. {_CLIP_HELP}")],
+    top: Top = 5,
+    segments: Annotated[
+        bool, Option("--segments", help="Find the timed signs in long recordings.")
+    ] = False,
+    out: Annotated[
+        list[Path] | None,
+        Option(help="Also write a .csv; or with --segments, {name}.vtt or {name}.eaf."),
+    ] = None,
+    json: Json = False,
+    size: Size = None,
+    layout: Layout = None,
+    device: Device = "cpu",
+) -> None:
+    """Name the sign in each clip, or the signs in long recordings."""
+    from zoo.inference.model import expanded, name_of
+    from zoo.inference.outputs import check_output
+
+    clips = expanded(map(clip_files, files))
+    for path in out or ():
+        check_output(path, [name_of(clip) for clip in clips] if segments else None)
+    details: dict[str, Any] = {"size": frame_size(size), "layout": layout}
+    loaded = zoo.load(model, device)
+    if segments:
+        entries, failed = _segments(loaded, clips, out or [], details, json)
+    else:
+        entries, failed = _clips(loaded.predict_all(clips, top, **details), out or [], json)
+    if json:
+        print_json(entries)
+    raise Exit(int(failed))
+
+
+def _clips(outcomes: Iterable[Any], out: list[Path], quiet: bool) -> tuple[list[Any], bool]:
+    done = []
+    for each in outcomes:
+        done.append(each)
+        if each.error:
+            console.print(f"Error: {each.error}", style="red")
+        elif not quiet:
+            say(f"{each.file}: {_ranking(each.predictions)}")
+    for path in out:
+        zoo.write_predictions(path, done)
+    entries = [
+        {"file": file, "predictions": [p._asdict() for p in best]} for file, best, _ in done if best
+    ]
+    return entries, len(entries) < len(done)
+
+
+def _segments(
+    model: Any, clips: list[Any], out: list[Path], details: dict[str, Any], quiet: bool
+) -> tuple[list[Any], bool]:
+    found: dict[str, list[Sign]] = {}
+    failed = False
+    for clip in clips:
+        try:
+            for sign in zoo.segments(model, clip, **details):
+                found.setdefault(str(clip), []).append(sign)
+                if not quiet:
+                    say(f"{clip}: {_timed(sign)}")
+            found.setdefault(str(clip), [])
+        except BadClip as error:
+            failed = True
+            console.print(f"Error: {error}", style="red")
+    for path in out:
+        zoo.write_segments(path, found)
+    return [{"file": f, "segments": [s._asdict() for s in own]} for f, own in found.items()], failed
+
+
+@commands.command()
+def explain(
+    model: Model,
+    file: Annotated[str, Argument(help=f"A clip. {_CLIP_HELP}")],
+    out: Annotated[Path, Option(help="The folder for the picture and its figures.")],
+    top: Top = 5,
+    size: Size = None,
+    layout: Layout = None,
+) -> None:
+    """Draw where and when a model looked in one clip."""
+    result = zoo.explain(model, clip_files(file), out, top, size=frame_size(size), layout=layout)
+    say(f"{file}: {_ranking(result.predictions)}\nPicture: {result.picture}")
+
+
+@commands.command()
+def export(
+    model: Model,
+    out: Annotated[Path, Option(help="The .onnx file to write.")],
+    size: Size = None,
+    layout: Layout = None,
+) -> None:
+    """Write a model as ONNX, and check it against PyTorch."""
+    path, inputs, difference = zoo.export(model, out, size=frame_size(size), layout=layout)
+    for each in inputs:
+        say(f"Input {each['name']}: {each['type']} ({', '.join(map(str, each['shape']))})")
+    say(f"Wrote {path}. Its scores in ONNX Runtime are within {difference:.0e} of PyTorch's.")
+
+
+@commands.command()
+def live(
+    model: Model,
+    source: Annotated[str, Option(help="A camera's number, or a file to play as one.")] = "0",
+    json: Annotated[bool, Option("--json", help="Print one JSON object a sign.")] = False,
+    window: Annotated[
+        bool | None,
+        Option(help="Show the picture. By default, if there is a display and no --json."),
+    ] = None,
+    size: Size = None,
+    layout: Layout = None,
+    device: Device = "cpu",
+) -> None:
+    """Recognise signs as they are made. Ctrl-C, or Q in the window, ends it."""
+    from zoo.inference.live.window import Window, wanted_window
+
+    watch = Window() if wanted_window(window, by_default=not json) else None
+    stream = int(source) if source.isdecimal() else source
+    with suppress(KeyboardInterrupt):
+        for sign in zoo.live(
+            zoo.load(model, device), stream, size=frame_size(size), layout=layout, watch=watch
+        ):
+            say(json_module.dumps(sign._asdict(), ensure_ascii=False) if json else _timed(sign))
+
+
+def _ranking(best: "list[Prediction]") -> str:
+    return ", ".join(f"{label} {score:.1%}" for label, score in best)
+
+
+def _timed(sign: "Sign") -> str:
+    return f"{sign.start:.2f}–{sign.end:.2f} s  {sign.label} {sign.score:.1%}"

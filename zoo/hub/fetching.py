@@ -1,0 +1,107 @@
+"""Download a model once. Only a whole file that opens as a model ever enters the cache."""
+
+import hashlib
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from zoo.data.store import lasting_digest
+from zoo.downloads import MAX_BYTES, Unreachable, download, hub_errors, version_at
+from zoo.errors import ZooError
+from zoo.files import cache_folder, read_json, to_json, write
+from zoo.hub.model_file import FILE_NAME, read_model
+
+
+class HubFile(NamedTuple):
+    repo_id: str
+    filename: str
+    revision: str | None
+
+    @classmethod
+    def at(cls, address: str) -> "HubFile":
+        pattern = r"hf://([\w.-]+/[\w.-]+)(?:@([\w.-]+))?((?:/\w[\w.-]*)*)/?"
+        if not (match := re.fullmatch(pattern, address, re.IGNORECASE)):
+            raise ZooError(f"'{address}' is not of the form hf://OWNER/NAME[@REVISION][/FILE]")
+        return cls(match[1], match[3][1:] or FILE_NAME, match[2])
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def verify(path: Path, sha256: str, name: str) -> None:
+    if (found := sha256_of(path)) != sha256.lower():
+        raise ZooError(f"{name} has the wrong checksum: its SHA-256 is {found}, not {sha256}")
+
+
+def fetch(address: str, sha256: str | None = None) -> Path:
+    """With a checksum, a cached copy needs no connection.
+
+    Without one, the server is asked whether the file has changed, and the copy stands in if it
+    does not answer.
+    """
+    on_hub = address.lower().startswith("hf://")
+    get = partial(_from_hub, HubFile.at(address)) if on_hub else partial(_from_web, address)
+    if sha256:
+        return _cached(sha256) or _stored(get, address, sha256)
+    memo = cache_folder() / "models" / f"{lasting_digest(address)}.json"
+    known = read_json(memo) if memo.exists() else {}
+    copy = _cached(known["sha256"]) if known else None
+    try:
+        version = _hub_version(HubFile.at(address)) if on_hub else version_at(address)
+    except Unreachable:
+        version = None
+    if copy and version in (None, known["version"]):
+        return copy
+    # The Hub's version of a large file is its SHA-256.
+    promised = version if version and re.fullmatch(r"[0-9a-f]{64}", version) else None
+    path = _stored(get, address, promised)
+    write(memo, to_json({"version": version, "sha256": path.stem}))
+    return path
+
+
+def _place(sha256: str) -> Path:
+    return cache_folder() / "models" / f"{sha256.lower()}.safetensors"
+
+
+def _cached(sha256: str) -> Path | None:
+    path = _place(sha256)
+    return path if path.is_file() and sha256_of(path) == path.stem else None
+
+
+def _stored(get: Callable[[Path], Path], address: str, sha256: str | None) -> Path:
+    (folder := cache_folder() / "models").mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
+        file = get(Path(scratch))
+        if sha256:
+            verify(file, sha256, address)
+        read_model(file, address)
+        return file.replace(_place(sha256 or sha256_of(file)))
+
+
+def _from_web(url: str, folder: Path) -> Path:
+    download(url, folder / FILE_NAME)
+    return folder / FILE_NAME
+
+
+def _hub_version(file: HubFile) -> str | None:
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+    with hub_errors(f"reach hf://{file.repo_id}"):
+        metadata = get_hf_file_metadata(hf_hub_url(**file._asdict()), timeout=10)
+    if (metadata.size or 0) > MAX_BYTES:
+        raise ZooError(f"hf://{file.repo_id} is over the limit of {MAX_BYTES / 1e6:,.0f} MB")
+    return metadata.etag
+
+
+def _from_hub(file: HubFile, folder: Path) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    with hub_errors(
+        f"download {file.filename} from hf://{file.repo_id} (if it is private, run `hf auth login`)"
+    ):
+        return Path(hf_hub_download(**file._asdict(), local_dir=folder, cache_dir=folder))

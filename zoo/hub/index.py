@@ -1,0 +1,97 @@
+"""The index of named checkpoints: the zoo's own, and any that `$ZOO_INDEX` lists."""
+
+import json
+import logging
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import urljoin
+
+from xxhash import xxh3_128_hexdigest
+
+from zoo.downloads import Unreachable, download
+from zoo.errors import ZooError, listed
+from zoo.files import bundled, cache_folder, replacing
+from zoo.recipe.options import checked
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+_MOST_BYTES = 20 * 10**6
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    source: str
+    """An `hf://` or `https://` address, or a path from the index's own place."""
+    sha256: str
+    description: str = ""
+    recipe: str = ""
+    language: str = ""
+    data: str = ""
+    split: str = ""
+    metrics: dict[str, Any] = field(default_factory=dict)
+    terms: str = ""
+    credit: str = ""
+    command: str = ""
+    labels: list[str] = field(default_factory=list)
+
+
+def is_address(source: str) -> bool:
+    return source.lower().startswith(("hf://", "https://", "http://"))
+
+
+def entries() -> Iterator[Entry]:
+    """The zoo's own come first, so that finding one of them needs no connection."""
+    places = [str(bundled("checkpoints") / "index.json"), *os.getenv("ZOO_INDEX", "").split(",")]
+    for place in filter(None, map(str.strip, places)):
+        yield from _fetched(place) if is_address(place) else _read(Path(place).expanduser(), place)
+
+
+def _fetched(url: str) -> list[Entry]:
+    copy = cache_folder() / "indices" / f"{xxh3_128_hexdigest(url.encode())}.json"
+    try:
+        with replacing(copy) as scratch:
+            download(url, scratch, _MOST_BYTES)
+            return _read(scratch, url)
+    except Unreachable as error:
+        if not copy.exists():
+            raise
+        log.warning(f"Using the last copy of the index, since the zoo {error}")
+        return _read(copy, url)
+
+
+def _read(path: Path, place: str) -> list[Entry]:
+    try:
+        tree = json.loads(path.read_bytes())
+        if (version := tree["format"]) > FORMAT:
+            raise ZooError(f"the index {place} has format {version}; upgrade signzoo to open it")
+        rows = [dict(row) for row in tree["checkpoints"]]
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+        raise ZooError(
+            f"{place} is not an index: a JSON file with 'format' and 'checkpoints' ({error})"
+        ) from error
+    problems: list[str] = []
+    values = [checked(Entry, row, f"checkpoints.{n}.", problems) for n, row in enumerate(rows)]
+    problems += [
+        f"checkpoints.{n}.sha256: expected 64 hexadecimal digits"
+        for n, row in enumerate(values)
+        if not re.fullmatch(r"[0-9a-fA-F]{64}", row.get("sha256", "0" * 64))
+    ]
+    if problems:
+        raise ZooError(listed(f"the index {place} cannot be used", problems))
+    return [_anchored(Entry(**row), path, place) for row in values]
+
+
+def _anchored(entry: Entry, path: Path, place: str) -> Entry:
+    if is_address(entry.source):
+        return entry
+    if not is_address(place):
+        return replace(entry, source=str(path.parent / entry.source))
+    if not is_address(source := urljoin(place, entry.source)):
+        raise ZooError(f"the index {place} may only point to the web, not to {entry.source}")
+    return replace(entry, source=source)

@@ -1,0 +1,107 @@
+"""What a model file may ask for. Its recipe is a stranger's text, so it is checked before use."""
+
+import json
+import os
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from zoo import registry
+from zoo.data.batches import blank_batch
+from zoo.data.producers.depth import DEFAULT_MODEL
+from zoo.errors import ZooError
+from zoo.models.network import Network
+from zoo.recipe import Recipe
+
+_MOST_RECIPE_CHARACTERS = 100_000
+_MOST_STREAMS_AND_STAGES = 32
+_MOST_VALUES_IN_A_TENSOR = 2**30
+# timm builds layers that the zoo then drops, such as the 120 million weights of VGG's classifier.
+_DROPPED_BY_TIMM = 130_000_000
+_FEW_FRAMES = 256
+
+
+class Refused(ZooError):
+    """Its message follows the file's name."""
+
+
+def check_description(description: Mapping[str, Any]) -> None:
+    tree, labels, habits = (description[key] for key in ("recipe", "labels", "preprocessing"))
+    parts = len(tree["streams"]) + len(tree.get("stages", ()))
+    if len(json.dumps(tree)) > _MOST_RECIPE_CHARACTERS or parts > _MOST_STREAMS_AND_STAGES:
+        raise Refused("has a recipe far larger than any real one")
+    numbers = [habits.get(name) or 1 for name in ("width", "height", "fps")]
+    if not (all(type(label) is str for label in labels) and all(0 < n < 1e6 for n in numbers)):
+        raise ValueError("its labels or its frame size make no sense")
+
+
+def check_producers(recipe: Recipe, attached: Mapping[str, Any], own_run: bool) -> None:
+    """Two producers take a path, which only the user may choose."""
+    for modality, part in recipe.producers.items():
+        if part["name"] == "segmenter" and modality not in attached:
+            raise Refused("lacks its segmenter, and may not read one from this machine")
+        allowed = (DEFAULT_MODEL, os.getenv("ZOO_DEPTH_MODEL"))
+        if part["name"] == "depth_anything" and part["model"] not in allowed and not own_run:
+            raise Refused(
+                f"wants the depth model '{part['model']}'; to allow that, set ZOO_DEPTH_MODEL to it"
+            )
+
+
+def bounded_network(recipe: Recipe, classes: int, stored_values: int) -> Network:
+    """The recipe's network, unless it needs more weights than were stored, or huge tensors."""
+    streams = recipe.streams.values()
+    spare = _DROPPED_BY_TIMM * any(stream.backbone["name"] == "timm" for stream in streams)
+    frames = recipe.sampling.frames or recipe.sampling.max_frames
+    # A few frames of keypoints are small whatever the options, and a trial costs start-up time.
+    small = all(
+        registry.find("view", stream.view["name"]).kinds == ("graphs",)
+        and max(stream.frames or frames, recipe.sampling.max_frames) <= _FEW_FRAMES
+        for stream in streams
+    )
+    with torch.random.fork_rng([]):
+        if not small:
+            with _at_most(2 * stored_values + spare * len(streams)):
+                _try_without_memory(recipe, classes, frames)
+        with _at_most(2 * stored_values + spare * len(streams)):
+            return Network(recipe, classes, pretrained=False)
+
+
+def _try_without_memory(recipe: Recipe, classes: int, frames: int) -> None:
+    watch = _SizeWatch()
+    # A part from another package may not run without real values, which is no reason to refuse it.
+    with suppress(Exception), torch.device("meta"), watch:
+        network = Network(recipe, classes, pretrained=False).eval()
+        network(blank_batch(network.feeds, recipe, frames))
+    if watch.largest > _MOST_VALUES_IN_A_TENSOR:
+        raise Refused(f"needs a tensor of {watch.largest:,} values for one clip, over the limit")
+
+
+class _SizeWatch(TorchFunctionMode):
+    largest = 0
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if isinstance(result, Tensor):
+            self.largest = max(self.largest, result.numel())
+        return result
+
+
+@contextmanager
+def _at_most(values: int) -> Iterator[None]:
+    """Weights are counted as they are registered, before anything is written to their memory."""
+    thread = threading.get_ident()
+
+    def count(_module: nn.Module, _name: str, parameter: Tensor | None) -> None:
+        nonlocal values
+        if parameter is not None and threading.get_ident() == thread:
+            values -= parameter.numel()
+            if values < 0:
+                raise Refused("has weights that do not fit the recipe stored with them")
+
+    with nn.modules.module.register_module_parameter_registration_hook(count):
+        yield

@@ -1,0 +1,1 @@
+"""Why a model chose a sign: where it looked, and when."""

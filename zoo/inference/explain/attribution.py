@@ -1,0 +1,135 @@
+"""Trace a clip's top sign back to each stream's input, with Captum."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from zoo.data.batches import Batch
+from zoo.errors import import_extra
+from zoo.models.heads.pooling import Pool
+from zoo.models.necks import Grid
+from zoo.models.network import Features, Network
+from zoo.models.stream import Stream
+
+_STEPS, _STEPS_AT_ONCE = 32, 8
+
+
+class Evidence(NamedTuple):
+    """For one stream."""
+
+    seen: Tensor
+    """The view's output, `(T, …)`."""
+    heat: Tensor
+    """From 0 to 1: `(T, H, W)` for images, `(T, J)` for joints or points, `(T, D)` for vectors."""
+    method: str
+    frames: Tensor
+    """`(T,)`, summing to 1."""
+    frames_are_attention: bool
+
+
+def attribute(network: Network, batch: Batch, target: int) -> dict[str, Evidence]:
+    """The batch holds one clip."""
+    captum = import_extra("captum.attr", "explain", "Explaining")
+    with torch.no_grad():
+        outputs = network.encoded(batch)
+    found = {}
+    for number, (name, stream) in enumerate(network.streams.items()):
+        if number in outputs:
+            lead = _lead(network, batch, outputs, number, target)
+            seen, mask = stream.viewed(batch.inputs[name], batch.mask, batch.mirror)
+            with torch.backends.cudnn.flags(
+                enabled=False
+            ):  # its RNNs go backwards only in training
+                heat, method = _heat(captum, stream, seen, mask, lead)
+            attention = _attention(network, batch, outputs, number, len(heat))
+            frames = heat.flatten(1).sum(1) + 1e-12 if attention is None else attention
+            found[name] = Evidence(
+                seen[0].cpu(),
+                (heat / heat.max().clamp(min=1e-12)).cpu(),
+                method,
+                (frames / frames.sum()).cpu(),
+                attention is not None,
+            )
+    return found
+
+
+def _lead(
+    network: Network, batch: Batch, outputs: dict[int, Features], number: int, target: int
+) -> Callable[[Tensor], Tensor]:
+    """The target's logit above the mean, given one stream's features and the others as they are."""
+
+    def lead(features: Tensor) -> Tensor:
+        count = len(features)
+        pacing = batch.mask.expand(count, -1)
+        varied = {
+            n: (
+                features if n == number else x.expand(count, -1, -1),
+                pacing if mask is batch.mask else mask.expand(count, -1),
+            )
+            for n, (x, mask) in outputs.items()
+        }
+        logits = network.calibration(*network.uncalibrated(batch._replace(mask=pacing), varied))
+        return logits[:, target] - logits.mean(1)
+
+    return lead
+
+
+def _heat(
+    captum: Any, stream: Stream, seen: Tensor, mask: Tensor, lead: Callable[[Tensor], Tensor]
+) -> tuple[Tensor, str]:
+    def from_maps(maps: Tensor) -> Tensor:
+        return lead(stream.pooled(maps, mask.expand(len(maps), -1)))
+
+    def from_view(x: Tensor) -> Tensor:
+        return from_maps(stream.backbone(x, mask.expand(len(x), -1)))
+
+    def integrated(forward: Callable[[Tensor], Tensor], x: Tensor, baseline: Tensor) -> Tensor:
+        method = captum.IntegratedGradients(forward)
+        return method.attribute(x, baseline, n_steps=_STEPS, internal_batch_size=_STEPS_AT_ONCE)[
+            0
+        ].float()
+
+    with torch.no_grad():
+        maps = stream.backbone(seen, mask)
+    if maps.ndim == 5 and isinstance(stream.neck, Grid):
+        # Grad-CAM averages gradients over the picture, and this neck reads where things are.
+        still = maps.mean(1, keepdim=True).expand_as(maps) * (maps.shape[1] > 1)
+        heat, method = integrated(from_maps, maps, still).sum(1), "integrated gradients on the maps"
+    elif maps.ndim == 5:
+        tap = nn.Identity()
+        cam = captum.LayerGradCam(lambda frames: from_maps(tap(frames)[None]), tap)
+        heat, method = cam.attribute(maps[0].requires_grad_())[:, 0], "Grad-CAM"
+    else:
+        # Against a signer who keeps the first frame's position, or an empty picture or cloud.
+        moves = seen.ndim == 4 and seen.shape[1] > 1 and bool(stream.view.joints)
+        baseline = seen[:, :1].expand_as(seen) if moves else torch.zeros_like(seen)
+        heat, method = integrated(from_view, seen, baseline), "integrated gradients"
+        heat = heat if seen.ndim == 3 else heat.sum(1 if seen.ndim == 5 else 2)
+    heat = heat.detach().relu()
+    if seen.ndim == 5:
+        heat = functional.interpolate(heat[:, None], seen.shape[3:], mode="bilinear")[:, 0]
+    return heat, method
+
+
+def _attention(
+    network: Network, batch: Batch, outputs: dict[int, Features], number: int, frames: int
+) -> Tensor | None:
+    """The weights of the attention pooling that reads this stream, if there is one."""
+    readout: Any = network.readouts[number if network.level == "scores" else 0]
+    head = network.heads[number] if network.heads else readout.head
+    weights: list[Tensor] = []
+    with ExitStack() as hooks, torch.no_grad():
+        for pool in head.modules():
+            if isinstance(pool, Pool) and pool.pool == "attention":
+                hook = pool.register_forward_pre_hook(
+                    lambda own, x: weights.append(own.attention(*x))
+                )
+                hooks.enter_context(hook)
+        network.uncalibrated(batch, outputs)
+    if len(weights) != 1:
+        return None
+    return functional.adaptive_avg_pool1d(weights[0], frames)[0]

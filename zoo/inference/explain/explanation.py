@@ -1,0 +1,64 @@
+"""`zoo explain`: one clip's picture, and the figures behind it."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+from zoo.data.batches import pacing_feed
+from zoo.data.store import lasting_digest
+from zoo.files import PathLike, to_json, write
+from zoo.hardware import computing_in
+from zoo.inference.explain.attribution import Evidence, attribute
+from zoo.inference.explain.figure import attended, drawn, joint_shares
+from zoo.inference.model import Files, Model, Prediction, load
+from zoo.views import View
+
+
+class Explanation(NamedTuple):
+    picture: Path
+    """A JSON file of the same name lies beside it."""
+    predictions: list[Prediction]
+    streams: dict[str, Evidence]
+
+
+def explain(
+    model: PathLike | Model,
+    file: Files,
+    out: PathLike,
+    top: int = 5,
+    *,
+    size: tuple[int, int] | None = None,
+    layout: str | None = None,
+) -> Explanation:
+    """Show, in the folder `out`, which frames and which parts of them spoke for the top sign."""
+    loaded = load(model)
+    recording = loaded.recording(file, size, layout)
+    clip = loaded.read(recording)
+    batch = loaded.batch([clip])
+    best = loaded.ranked(batch, top)[0]
+    with computing_in(torch.device(loaded.device)):
+        found = attribute(loaded.network, batch, loaded.labels.index(best[0].label))
+    streams = {name: (loaded.network.streams[name].view, each) for name, each in found.items()}
+    seconds = clip.tracks[pacing_feed(clip.feeds, loaded.card.recipe)].duration
+    source = Path(str(next(iter(recording.clip.files.values()))))
+    # Clips in different folders often share a name, and models often share a clip.
+    stem = f"{source.stem[:100]}-{lasting_digest(recording.clip.id, best)[:6]}"
+    picture = Path(out).expanduser() / f"{stem}.png"
+    write(picture, drawn(source.name, best, streams, seconds))
+    figures = {
+        "file": recording.clip.id,
+        "seconds": seconds,
+        "predictions": [each._asdict() for each in best],
+        "streams": {name: _figures(*pair) for name, pair in streams.items()},
+    }
+    write(picture.with_suffix(".json"), to_json(figures))
+    return Explanation(picture, best, found)
+
+
+def _figures(view: View, evidence: Evidence) -> dict[str, Any]:
+    return {
+        "method": evidence.method,
+        "attention" if evidence.frames_are_attention else "evidence": evidence.frames.tolist(),
+        "attended": attended(evidence),
+    } | ({"joints": joint_shares(evidence, view.joints)} if view.joints else {})

@@ -1,0 +1,1 @@
+"""ONNX: a model with its sampling and normalisation, checked before it is written."""

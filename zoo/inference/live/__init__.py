@@ -1,0 +1,1 @@
+"""Signs in a stream: from a camera as they happen, or from a long recording."""

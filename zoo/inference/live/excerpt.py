@@ -1,0 +1,39 @@
+"""The last few seconds of a stream, as a recording that feeds can read."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from PIL import Image
+
+from zoo.data.clips import Clip
+from zoo.data.producers import Producers
+from zoo.data.recording import Recording
+from zoo.data.track import Span, Track, scaled
+
+
+class Excerpt(Recording):
+    def __init__(self, clip: Clip, producers: Producers, tracks: Mapping[str, Track]) -> None:
+        super().__init__(clip, producers)
+        self._tracks = tracks
+
+    def pose(self) -> Track:
+        return self._tracks["pose"] if "pose" in self._tracks else super().pose()
+
+    def size(self, modality: str) -> tuple[int, int]:
+        height, width = self._tracks[modality].values.shape[1:3]
+        return width, height
+
+    def _pictures(
+        self, modality: str, longest: int | None, shortest: int | None, most_fps: float
+    ) -> Track:
+        track, size = self._tracks[modality], scaled(*self.size(modality), longest, shortest)
+        kept = Span(0, track.duration, most_fps).kept(track.times)
+        pictures = [
+            Image.fromarray(track.values[n]).resize(size, Image.Resampling.BOX)
+            if size != self.size(modality)
+            else track.values[n]
+            for n in kept
+        ]
+        return Track(
+            np.stack([np.asarray(each) for each in pictures]), track.times[kept], track.duration
+        )

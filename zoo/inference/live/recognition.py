@@ -1,0 +1,136 @@
+"""Name each sign that the spotter finds."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from zoo.data.batches import distinct
+from zoo.data.clips import Clip
+from zoo.data.recording import Recording
+from zoo.data.track import MAX_FPS, Array, Track
+from zoo.errors import ZooError
+from zoo.files import PathLike
+from zoo.inference.live import sources
+from zoo.inference.live.activity import Hands, Pixels
+from zoo.inference.live.excerpt import Excerpt
+from zoo.inference.live.spotting import Spotter, Stretch
+from zoo.inference.model import Model, Prediction, load
+
+# Training clips begin and end at rest, so this much around a sign is classified with it.
+_MARGIN = 0.3  # seconds
+_LONGEST_SIDE = 640
+_SHOWN = 3
+
+
+class Sign(NamedTuple):
+    label: str
+    score: float
+    start: float
+    end: float
+
+
+class Scene(NamedTuple):
+    """What is known after each frame."""
+
+    time: float
+    picture: Array | None
+    pose: Array | None
+    signing: bool
+    best: list[Prediction]
+    """For the latest sign."""
+
+
+def live(
+    model: PathLike | Model,
+    source: PathLike | int = 0,
+    *,
+    size: tuple[int, int] | None = None,
+    layout: str | None = None,
+    watch: Callable[[Scene], None] | None = None,
+) -> Iterator[Sign]:
+    """Each sign as it ends, from a camera's number or from a file played at its own pace.
+
+    Frames are dropped where keeping them would mean falling behind. `watch` sees the others.
+    """
+    loaded = load(model)
+    if isinstance(source, int):
+        camera = Clip(f"camera {source}", {"rgb": Path(str(source))})
+        return _signs(loaded, camera, lambda side: sources.from_camera(source, side), watch=watch)
+    return _in_file(loaded, loaded.recording(source, size, layout), paced=True, watch=watch)
+
+
+def segments(
+    model: PathLike | Model,
+    file: PathLike,
+    *,
+    size: tuple[int, int] | None = None,
+    layout: str | None = None,
+) -> Iterator[Sign]:
+    """The signs in a recording of any length, as fast as it can be read, with no frame dropped."""
+    loaded = load(model)
+    return _in_file(loaded, loaded.recording(file, size, layout), paced=False, watch=None)
+
+
+def _in_file(
+    model: Model, recording: Recording, paced: bool, watch: Callable[[Scene], None] | None
+) -> Iterator[Sign]:
+    if len(recording.clip.files) > 1:
+        raise ZooError("signs are spotted in one file; give the video or the keypoints alone")
+    return _signs(
+        model, recording.clip, lambda side: sources.from_file(recording, side), paced, watch
+    )
+
+
+def _signs(
+    model: Model,
+    clip: Clip,
+    moments_at: Callable[[int], Iterator[sources.Moment]],
+    paced: bool = False,
+    watch: Callable[[Scene], None] | None = None,
+) -> Iterator[Sign]:
+    (given,) = clip.files
+    needs = {modality for feed in distinct(model.feeds_for(clip)) for modality in feed.needs}
+    if lacking := [each for each in sorted(needs) if not model.producers.provides(clip, each)]:
+        raise ZooError(f"the model needs {' and '.join(lacking)}, but {clip.id} gives {given}")
+    tracker = model.producers.of(clip, "pose") if "pose" in needs else None
+    if tracker and not hasattr(tracker, "following"):
+        raise ZooError("this model's pose producer cannot follow a stream")
+    kept = ({"pose"} & needs) | ({given} if needs != {"pose"} else set())
+    spotter, best = Spotter(Hands() if "pose" in needs else Pixels()), list[Prediction]()
+    recent: deque[tuple[float, dict[str, Array]]] = deque()
+
+    def named(stretch: Stretch) -> Sign:
+        times, frames = zip(
+            *(each for each in recent if each[0] <= stretch.end + _MARGIN), strict=True
+        )
+        elapsed = np.array(times) - times[0]
+        duration = elapsed[-1] + np.median(np.diff(elapsed))
+        tracks = {m: Track(np.stack([f[m] for f in frames]), elapsed, duration) for m in kept}
+        batch = model.batch([model.read(Excerpt(clip, model.producers, tracks))])
+        best[:] = model.ranked(batch, _SHOWN)[0]
+        return Sign(*best[0], round(stretch.start, 3), round(stretch.end, 3))
+
+    with ExitStack() as held:
+        follow = held.enter_context(tracker.following()) if tracker else None
+        moments = moments_at(tracker.longest if tracker else _LONGEST_SIDE)
+        moments = sources.thinned(moments, tracker.fps if tracker else MAX_FPS)
+        for time, frame in sources.played(moments) if paced else moments:
+            now = {given: frame()}
+            if follow:
+                now["pose"] = follow(now[given], time)
+            recent.append((time, {modality: now[modality] for modality in kept}))
+            stretch = spotter(time, now["pose" if "pose" in needs else given])
+            sign = named(stretch) if stretch else None
+            if watch:
+                picture = None if given == "pose" else now[given]
+                watch(Scene(time, picture, now.get("pose"), spotter.signing, list(best)))
+            if sign:
+                yield sign
+            while not spotter.signing and recent[0][0] < time - _MARGIN:
+                recent.popleft()
+        if stretch := spotter.finish():
+            yield named(stretch)

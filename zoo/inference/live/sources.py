@@ -1,0 +1,106 @@
+"""Cameras and long files, one moment at a time."""
+
+import threading
+import time as clock
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from zoo.data.readers.video import frames_at, probe
+from zoo.data.recording import Recording
+from zoo.data.track import ASSUMED_FPS, TICK, Array, scaled
+from zoo.errors import BadClip, ZooError, import_extra
+from zoo.pose.layouts import to_skeleton
+
+_FRAMES_AT_ONCE = 256
+# A player that is this late skips a frame, unless it has shown none for `_LONGEST_SKIP`.
+_LATE, _LONGEST_SKIP = 0.05, 0.5
+
+
+class Moment(NamedTuple):
+    time: float
+    frame: Callable[[], Array]
+    """A picture or a pose, worked out only if the moment is not dropped."""
+
+
+def from_file(recording: Recording, longest: int) -> Iterator[Moment]:
+    ((modality, path),) = recording.clip.files.items()
+    if modality == "pose":
+        yield from _from_keypoints(recording)
+        return
+    with recording.reading(modality) as files:
+        if files != [path]:
+            raise BadClip("a folder of pictures has no times; make a video of it")
+        video = probe(files[0])
+        size = video.width, video.height
+        if modality == "rgb":
+            size = scaled(*size, min(longest, max(size)), None)
+        for time, picture in frames_at(video, video.times, size, modality == "depth"):
+            yield Moment(time, picture)
+
+
+def _from_keypoints(recording: Recording) -> Iterator[Moment]:
+    points, layout, size, fps = recording.landmarks
+    for first in range(0, len(points), _FRAMES_AT_ONCE):
+        poses = to_skeleton(points[first : first + _FRAMES_AT_ONCE], layout, size)
+        for number, pose in enumerate(poses, first):
+            yield Moment(number / (fps or ASSUMED_FPS), pose.copy)
+
+
+def from_camera(number: int, longest: int) -> Iterator[Moment]:
+    """Always the newest frame. A thread drains the camera, whose own queue would add delay."""
+    cv2 = import_extra("cv2", "pose", "A camera")
+    camera = cv2.VideoCapture(number)
+    if not camera.isOpened():
+        raise ZooError(f"camera {number} cannot be opened; choose another --source, or a file")
+    newest: list[tuple[float, Any]] = []
+    fresh, stop, started = threading.Event(), threading.Event(), clock.monotonic()
+
+    def drain() -> None:
+        while not stop.is_set():
+            working, frame = camera.read()
+            newest[:] = [(clock.monotonic() - started, frame if working else None)]
+            fresh.set()
+            if not working:
+                return
+
+    def picture(frame: Array) -> Array:
+        size = scaled(frame.shape[1], frame.shape[0], min(longest, max(frame.shape)), None)
+        return cv2.resize(frame, size, interpolation=cv2.INTER_AREA)[..., ::-1]
+
+    (reader := threading.Thread(target=drain, daemon=True)).start()
+    try:
+        while fresh.wait():
+            fresh.clear()
+            time, frame = newest[0]
+            if frame is None:
+                raise BadClip(f"camera {number} stopped giving pictures")
+            yield Moment(time, partial(picture, frame))
+    finally:
+        stop.set()
+        reader.join(1)
+        camera.release()
+
+
+def thinned(moments: Iterable[Moment], fps: float) -> Iterator[Moment]:
+    """As `Span.kept` does for a whole clip."""
+    last = -np.inf
+    for moment in moments:
+        if (slot := (moment.time + TICK) * fps // 1) > last:
+            last = slot
+            yield moment
+
+
+def played(moments: Iterable[Moment]) -> Iterator[Moment]:
+    """At the file's own pace, without the frames whose time has passed."""
+    started, shown = None, 0.0
+    for moment in moments:
+        early = 0 if started is None else started + moment.time - clock.monotonic()
+        if early > -_LATE or moment.time - shown > _LONGEST_SKIP:
+            clock.sleep(max(early, 0))
+            yield moment
+            shown = moment.time
+            # Only now, since the first frame also pays for warming up.
+            started = started or clock.monotonic() - moment.time
