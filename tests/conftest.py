@@ -12,6 +12,7 @@ from hypothesis import settings
 import zoo
 from tests.support import QUICK, rows_of
 from zoo.cli import main
+from zoo.data.producers import pose
 from zoo.synthetic import generate
 
 settings.register_profile("quick", derandomize=True, max_examples=30, deadline=None, database=None)
@@ -22,6 +23,7 @@ settings.load_profile("quick")
 def _own_cache(tmp_path_factory):
     os.environ["ZOO_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     os.environ.pop("ZOO_POSE_MODEL", None)
+    pose.MODEL_URL = "tests-download-nothing"
 
 
 @pytest.fixture

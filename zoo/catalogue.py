@@ -56,5 +56,7 @@ BUILT_IN: dict[str, list[tuple[str, str, str, str]]] = {
     "objective": [
         ("clip", "models.objectives:PerClip", "", "Cross-entropy on whole clips"),
         ("frame", "models.objectives:PerFrame", "", "Cross-entropy on each frame alone"),
+        ("pretrain", "models.objectives:Pretraining", "",
+         "Adds reversed signs and a contrastive loss, for later fine-tuning"),
     ],
 }

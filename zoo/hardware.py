@@ -3,14 +3,17 @@
 import ctypes
 import os
 import platform
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from typing import cast
 
 import torch
+from torch import Tensor
 
 from zoo.progress import cores
 
 _MOST_WORKERS = 12
+_CPU_CHUNK, _GPU_CHUNK = 2**20, 2**25  # in values
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
 
 
@@ -64,6 +67,23 @@ def reusing_memory() -> Iterator[None]:
         libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**26)
         libc.malloc_trim(0)
+
+
+def in_chunks(
+    work: Callable[..., Tensor], *batches: Tensor, values_each: int | None = None
+) -> Tensor:
+    """A few rows at a time bounds memory, and on a CPU keeps the work in its caches."""
+    if torch.compiler.is_exporting():
+        return work(*batches)
+    room = _CPU_CHUNK if batches[0].is_cpu else _GPU_CHUNK
+    rows = max(1, room // (values_each or batches[0][0].numel()))
+    whole: Tensor | None = None
+    for first in range(0, len(batches[0]), rows):
+        part = work(*(batch[first : first + rows] for batch in batches))
+        if whole is None:
+            whole = part.new_empty(len(batches[0]), *part.shape[1:])
+        whole[first : first + rows] = part
+    return cast(Tensor, whole)
 
 
 def loader_workers(device: torch.device, devices: int) -> int:

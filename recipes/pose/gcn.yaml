@@ -4,4 +4,3 @@ streams:
   pose:
     view: {joints: sparse}
     backbone: gcn
-sampling: {frames: 24}

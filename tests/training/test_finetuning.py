@@ -25,7 +25,9 @@ def language(tmp_path_factory):
 
 def changed(before, after):
     old, new = (load_file(run.path / "model.safetensors") for run in (before, after))
-    return {name for name in old if not torch.equal(old[name], new[name])}
+    return {
+        name for name in old.keys() - {"provenance.seen"} if not torch.equal(old[name], new[name])
+    }
 
 
 def test_one_clip_a_sign_gives_new_labels_from_prototypes(pose_run, language, tmp_path, cli):
@@ -117,7 +119,7 @@ def test_a_folder_belongs_to_the_weights_and_not_to_their_path(pose_run, languag
 
 def test_pretrained_and_scratch_share_a_leaderboard(pose_run, language, tmp_path):
     result = zoo.compare([pose_run.path, "demo/pose"], language, tmp_path, NO_LEARNING, jobs=1)
-    assert [entry.recipe for entry in result.leaderboard] == [str(pose_run.path), "demo/pose"]
+    assert [entry["recipe"] for entry in result.leaderboard] == [str(pose_run.path), "demo/pose"]
 
 
 def test_clips_that_the_start_trained_on_are_noted_or_refused(pose_run, table, rows, tmp_path):

@@ -4,12 +4,50 @@ import subprocess
 import sys
 from dataclasses import dataclass
 
-from benchmarks.common import some_rows, timed, write_rows
+from benchmarks.common import MODEL, some_rows, timed, typical, write_rows
 
 
 def command(*arguments) -> float:
     words = [sys.executable, "-m", "zoo", *map(str, arguments)]
     return timed(subprocess.run, words, check=True, capture_output=True)
+
+
+@dataclass
+class Command:
+    words: tuple[str, ...]
+    repeats: int = 7
+
+    def __str__(self):
+        return f"`zoo {self.words[0]}`"
+
+    def zoo(self, datasets, scratch):
+        clip = some_rows(datasets / "include50" / "clips.csv", 1)[0]["pose"]
+        words = [word.format(model=MODEL, clip=clip, scratch=scratch) for word in self.words]
+        return typical(command, *words, repeats=self.repeats)
+
+
+@dataclass
+class PredictCommand(Command):
+    words: tuple[str, ...] = ("predict", "{model}", "{clip}")
+
+    def __str__(self):
+        return "`zoo predict` on a keypoint file, against `import torch`"
+
+    def plain(self, datasets, scratch):
+        return typical(subprocess.run, [sys.executable, "-c", "import torch"], repeats=self.repeats)
+
+
+class Finetune:
+    def __str__(self):
+        return "`zoo finetune` on one clip a sign, against `zoo train`"
+
+    def zoo(self, datasets, scratch):
+        table = datasets / "arsl10" / "one_shot_1.csv"
+        return command("finetune", "pose/default.multilingual", table, "--out", scratch / "run")
+
+    def plain(self, datasets, scratch):
+        table = datasets / "arsl10" / "one_shot_1.csv"
+        return command("train", "pose/default", table, "--out", scratch / "run")
 
 
 @dataclass
@@ -21,11 +59,11 @@ class Grid:
     def __str__(self):
         return f"`zoo compare`: {self.runs} runs of 5 epochs on 200 clips, with its report"
 
-    def _data(self, table, scratch):
-        return write_rows(scratch / "clips.csv", some_rows(table, 200))
+    def _data(self, datasets, scratch):
+        return write_rows(scratch / "clips.csv", some_rows(datasets / "arsl10" / "clips.csv", 200))
 
-    def zoo(self, table, scratch):
-        data = self._data(table, scratch)
+    def zoo(self, datasets, scratch):
+        data = self._data(datasets, scratch)
         return command(
             "compare",
             "pose/default",
@@ -38,8 +76,8 @@ class Grid:
             self.runs,
         )
 
-    def plain(self, table, scratch):
-        arguments = ["train", "pose/default", self._data(table, scratch), "train.epochs=5"]
+    def plain(self, datasets, scratch):
+        arguments = ["train", "pose/default", self._data(datasets, scratch), "train.epochs=5"]
         return sum(
             command(*arguments, f"seed={n}", "--out", scratch / str(n)) for n in range(self.runs)
         )
@@ -63,8 +101,8 @@ class Check:
             table.append({"pose": f"{number}.npy", "label": number % 499, "signer": number % 20})
         return command("check", write_rows(scratch / "clips.csv", table))
 
-    def zoo(self, table, scratch):
+    def zoo(self, datasets, scratch):
         return self._check(10 * self.rows, scratch)
 
-    def plain(self, table, scratch):
+    def plain(self, datasets, scratch):
         return 10 * self._check(self.rows, scratch)

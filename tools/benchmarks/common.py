@@ -1,14 +1,29 @@
 import csv
 import time
 from pathlib import Path
+from statistics import median
+
+MODEL = "pose/default.include50"
 
 
-def some_rows(table: Path, count: int, files=("rgb", "pose")) -> list[dict]:
+def some_rows(table: Path, count: int | None = None) -> list[dict]:
     """Rows from all through the table, with absolute paths."""
     with table.open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
-    chosen = [rows[n * len(rows) // count] for n in range(count)]
+    chosen = [rows[n * len(rows) // count] for n in range(count)] if count else rows
+    files = rows[0].keys() & {"rgb", "depth", "pose"}
     return [row | {m: str(table.parent / row[m]) for m in files} for row in chosen]
+
+
+def videos(datasets: Path, count: int, enlarged_in: Path | None = None) -> list[dict]:
+    """Training rows. Enlarged copies are made once, for both sides."""
+    rows = some_rows(datasets / "arsl10" / "clips.csv", count)
+    for number, row in enumerate(rows if enlarged_in else ()):
+        enlarged = enlarged_in / f"1080p-{count}-{number}.mp4"
+        if not enlarged.exists():
+            _enlarge(row["rgb"], enlarged)
+        row["rgb"] = str(enlarged)
+    return [{"rgb": row["rgb"], "label": row["label"], "split": "train"} for row in rows]
 
 
 def write_rows(path: Path, rows: list[dict]) -> Path:
@@ -23,3 +38,21 @@ def timed(work, *arguments, **options) -> float:
     started = time.perf_counter()
     work(*arguments, **options)
     return time.perf_counter() - started
+
+
+def typical(work, *arguments, repeats: int = 9) -> float:
+    """The median, after a run to warm up."""
+    return median([timed(work, *arguments) for _ in range(repeats + 1)][1:])
+
+
+def _enlarge(source: str, out: Path):
+    import av
+
+    with av.open(source) as small, av.open(out, "w") as large:
+        stream = large.add_stream("libx264", 60, {"preset": "veryfast"}, width=1920, height=1080)
+        repeats = round(60 / small.streams.video[0].average_rate)
+        for frame in small.decode(video=0):
+            picture = frame.to_ndarray(format="yuv420p", width=1920, height=1080)
+            for _ in range(repeats):
+                large.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "yuv420p")))
+        large.mux(stream.encode())

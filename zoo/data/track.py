@@ -1,6 +1,7 @@
 """One modality of one clip, laid out in time."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,7 @@ class Track:
         # The nudge settles a position on a frame boundary the same way whatever the rounding.
         return np.searchsorted(self.times[1:], (positions + 1e-6) * self.duration, side="right")
 
-    @property
+    @cached_property
     def middles(self) -> Times:
         """The position halfway through each frame."""
         return (self.times + np.append(self.times[1:], self.duration)) / (2 * self.duration)

@@ -15,7 +15,7 @@ from zoo.data.batches import Batch, Feeds, distinct, sampled
 from zoo.data.clips import MODALITIES, Clip, with_habits
 from zoo.data.feeds import Feed
 from zoo.data.feeds.joints import Joints
-from zoo.data.modality import clips_under, modality_of, shows_no_colour
+from zoo.data.modality import clips_under, members, modality_of, shows_no_colour
 from zoo.data.recording import Recording
 from zoo.data.track import Track
 from zoo.errors import BadClip, ZooError, unknown
@@ -108,6 +108,12 @@ class Model:
             files = {self._modality(path): path}
         for modality in files.keys() - MODALITIES:
             raise ZooError(unknown("modality", modality, MODALITIES))
+        # Said here, since a producer would first fetch its model.
+        for path in files.values():
+            if not (members(path) if path.is_dir() else path.exists()):
+                raise BadClip(
+                    f"{path}: {'the folder has no frames' if path.is_dir() else 'no such file'}"
+                )
         clip = Clip(",".join(map(str, files.values())), files, layout=layout)
         if size:
             clip = replace(clip, width=size[0], height=size[1])

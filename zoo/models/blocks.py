@@ -36,8 +36,8 @@ class Convolution(Residual):
 
     def branch(self, x: Tensor, mask: Tensor) -> Tensor:
         gated = zeroed(functional.glu(self.expand(x)), mask)
-        mixed = self.mix(gated[:, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-        return self.project(functional.silu(mixed[:, 0, : x.shape[1]]))
+        mixed = self.mix(gated[:, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1).squeeze(1)
+        return self.project(functional.silu(mixed[:, : x.shape[1]]))
 
 
 class SelfAttention(Residual):
@@ -50,7 +50,9 @@ class SelfAttention(Residual):
         self.project = nn.Linear(width, width)
 
     def branch(self, x: Tensor, mask: Tensor) -> Tensor:
-        query, key, value = rearrange(self.expand(x), "b t (n h d) -> n b h t d", n=3, h=self.heads)
+        query, key, value = rearrange(
+            self.expand(x), "b t (n d) -> b n t d", n=3 * self.heads
+        ).chunk(3, 1)
         # Written out: on clips this short, the fused CPU kernel's backward pass is far slower.
         scores = (query * query.shape[3] ** -0.5) @ key.transpose(2, 3)
         attended = scores.masked_fill(~mask[:, None, None], -torch.inf).softmax(3) @ value

@@ -1,6 +1,6 @@
 """Turn each branch's logits into one set of honest scores."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -13,16 +13,17 @@ _PRIOR = 4.0
 class Calibration(nn.Module):
     """A weighted sum of logits. With one branch, that is temperature scaling.
 
-    Branches of one modality err together, so each modality starts with an equal share.
+    Branches of one modality err together, so they split one share, or as many as `says` gives.
     """
 
     shares: Tensor
     together: Tensor
     alone: Tensor
 
-    def __init__(self, modalities: Sequence[str]) -> None:
+    def __init__(self, modalities: Sequence[str], says: Mapping[str, float] | None = None) -> None:
         super().__init__()
-        shares = torch.tensor([1 / modalities.count(m) / len(set(modalities)) for m in modalities])
+        shares = torch.tensor([(says or {}).get(m, 1) / modalities.count(m) for m in modalities])
+        shares /= shares.sum()
         self.register_buffer("shares", shares, persistent=False)
         self.register_buffer("together", shares.clone())
         self.register_buffer("alone", torch.ones_like(shares))

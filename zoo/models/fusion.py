@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from zoo.bounds import Fraction
+from zoo.bounds import Fraction, Positive
 
 
 class Concat(nn.Module):
@@ -37,10 +37,14 @@ class Late(Concat):
 
 
 class Scores(nn.Module):
-    """Each stream learns alone. `Calibration` mixes them, with weights fitted on validation."""
+    """Each stream learns alone. `Calibration` mixes them, with weights fitted on validation.
+
+    Before that, pose has `pose` times the say of any other modality.
+    """
 
     level = "scores"
     tolerates_absence = True
 
-    def __init__(self, widths: Sequence[int]) -> None:
+    def __init__(self, widths: Sequence[int], pose: Positive = 1.0) -> None:
         super().__init__()
+        self.says = {"pose": pose}

@@ -65,13 +65,16 @@ class Network(nn.Module):
         self.fusion, self._widths = built("fusion", recipe.fusion, widths), widths
         if self.level != "scores":
             widths = [tried(self.fusion, [blank(w)[0] for w in widths], blank(0)[1]).shape[2]]
+        self.objective = built("objective", recipe.objective)
+        classes *= getattr(self.objective, "classes_a_sign", 1)
         self.readouts = nn.ModuleList(
             Readout(recipe, built("head", head, width), width, classes)
             for head, width in zip(heads, widths, strict=False)
         )
-        self.objective = built("objective", recipe.objective)
         modalities = [next(iter(feeds.values())).needs[0] for feeds in self.feeds.values()]
-        self.calibration = Calibration(modalities[: len(self.readouts)])
+        self.calibration = Calibration(
+            modalities[: len(self.readouts)], getattr(self.fusion, "says", None)
+        )
 
     @property
     def feeds(self) -> Feeds[Feed]:
@@ -127,6 +130,8 @@ class Network(nn.Module):
 
     def loss(self, batch: Batch, labels: Tensor) -> Tensor:
         """The objective's loss, plus the `extra_loss` that any part set in its forward pass."""
+        if hasattr(self.objective, "varied"):
+            batch, labels = self.objective.varied(batch, labels)
         losses = [
             self.objective.loss(self.readouts[number], *features, labels)
             for number, features in self.branches(self.encoded(batch), batch.mask).items()

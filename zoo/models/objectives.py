@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from zoo.bounds import Amount, Fraction
-from zoo.masks import each_frame, masked_mean
+from zoo.data.batches import Batch
+from zoo.masks import each_frame, masked_mean, reversed_clips
 
 _IGNORED = -1
+_CONTRAST_SCALE = 10
 
 Classify = Callable[[Tensor, Tensor], Tensor]
 """The network's head and classifier: features and mask to logits."""
@@ -50,6 +53,61 @@ class PerFrame(PerClip):
         logits = each_frame(partial(_as_clips, classify), features, mask)
         targets = torch.where(mask, labels[:, None], _IGNORED)
         return self.cross_entropy(logits.transpose(1, 2), targets)
+
+
+class Pretraining(PerClip):
+    """For an encoder that will be fine-tuned, and so must keep more than its own signs need.
+
+    A `reverse` share of clips play backwards and count as new signs. Every clip is augmented twice,
+    and with weight `contrast` each copy must find the other, after Chen et al., "A Simple Framework
+    for Contrastive Learning of Visual Representations".
+    """
+
+    classes_a_sign = 2
+
+    def __init__(
+        self,
+        smoothing: Fraction = 0.1,
+        margin: Amount = 0.0,
+        reverse: Fraction = 0.4,
+        contrast: Amount = 1.0,
+    ) -> None:
+        super().__init__(smoothing, margin)
+        self.reverse, self.contrast = reverse, contrast
+
+    def forward(self, classify: Classify, features: Tensor, mask: Tensor) -> Tensor:
+        return classify(features, mask)[:, :: self.classes_a_sign]
+
+    def varied(self, batch: Batch, labels: Tensor) -> tuple[Batch, Tensor]:
+        backwards = torch.rand(len(labels), device=labels.device) < self.reverse
+
+        def twice(x: Tensor) -> Tensor:
+            return torch.cat([x, x])
+
+        def turned(x: Tensor) -> Tensor:
+            mask = (
+                batch.mask
+                if x.shape[1] == batch.mask.shape[1]
+                else batch.mask.new_ones(x.shape[:2])
+            )
+            flat = x.reshape(*x.shape[:2], -1)
+            return torch.where(backwards[:, None, None], reversed_clips(flat, mask), flat).view_as(
+                x
+            )
+
+        inputs = {
+            s: {n: twice(turned(x)) for n, x in own.items()} for s, own in batch.inputs.items()
+        }
+        classes = self.classes_a_sign * labels + backwards
+        return Batch(inputs, twice(batch.mask), twice(batch.mirror)), twice(classes)
+
+    def loss(self, classify: Any, features: Tensor, mask: Tensor, labels: Tensor) -> Tensor:
+        embeddings = classify.embed(features, mask)
+        first, second = functional.normalize(embeddings.float()).chunk(2)
+        pairs = torch.arange(len(first), device=first.device)
+        matching = functional.cross_entropy(_CONTRAST_SCALE * first @ second.T, pairs)
+        logits = classify.classifier(classify.dropout(embeddings))
+        return self.cross_entropy(logits, labels) + self.contrast * matching
 
 
 def _as_clips(classify: Classify, frames: Tensor) -> Tensor:

@@ -63,8 +63,9 @@ def write_video(
     # Bit-exact, so that generating again gives the same files, and the same keys in the store.
     with replacing(path) as scratch, av.open(scratch, "w", options={"fflags": "+bitexact"}) as file:
         stream: Any = file.add_stream(codec, fps)
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt, stream.thread_count = pixels, 1
+        encoder = stream.codec_context
+        encoder.height, encoder.width = frames[0].shape[:2]
+        encoder.pix_fmt, encoder.thread_count = pixels, 1
         for frame in frames:
             source = "rgb24" if frame.ndim == 3 else pixels
             file.mux(stream.encode(av.VideoFrame.from_ndarray(frame, source)))

@@ -76,6 +76,8 @@ def finetuning_recipe(model: PathLike, overrides: Sequence[str] = ()) -> Recipe:
     )
     local = Path(model).expanduser().exists()
     tree = asdict(replace(stored, train=schedule, trainer={}, stages=[], seed=0))
+    if stored.objective["name"] == "pretrain":
+        tree["objective"] = {"name": "clip", "smoothing": stored.objective["smoothing"]}
     tree["finetune"] = {"model": str(path.absolute() if local else model)}
     return resolve(overridden(tree, overrides), str(model))
 
@@ -144,7 +146,10 @@ def _set_prototypes(module: Any, batches: Any) -> None:
             embeddings.setdefault(number, []).append(network.readouts[number].embed(*features))
     for number, parts in embeddings.items():
         draws = torch.cat(parts).unflatten(0, (len(by_class), -1))
-        imprint(network.readouts[number].classifier, draws.mean(1))
+        classifier = network.readouts[number].classifier
+        imprint(
+            classifier, draws.mean(1).repeat_interleave(classifier.out_features // len(draws), 0)
+        )
 
 
 def imprint(classifier: nn.Linear, prototypes: torch.Tensor) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +14,11 @@ from zoo.data.batches import Batch, Feeds, distinct, sampled
 from zoo.data.feeds import Stored
 from zoo.data.preparation import Prepared
 from zoo.data.store import load_track
-from zoo.data.track import Array
+from zoo.data.track import Array, Track
 from zoo.recipe import Recipe
 from zoo.training.jpegs import Jpegs
+
+_BYTES_KEPT, _SMALL = 2**27, 2**17
 
 
 class Order(NamedTuple):
@@ -77,13 +80,22 @@ class Batches(Dataset[Labelled]):
         self, clips: Sequence[Prepared], targets: Tensor, feeds: Feeds[Stored], recipe: Recipe
     ) -> None:
         self.clips, self.targets, self.feeds, self.recipe = clips, targets, feeds, recipe
+        self._kept: dict[Path, Track] = {}
+        self._room = _BYTES_KEPT
+
+    def _track(self, path: Path) -> Track:
+        """Small tracks cost more to open than to read, so the first ones stay in memory."""
+        track = self._kept.get(path) or load_track(path)
+        if path not in self._kept and track.values.nbytes < min(_SMALL, self._room):
+            self._kept[path], self._room = track, self._room - track.values.nbytes
+        return track
 
     def __getitem__(self, order: Order) -> Labelled:
         stored = {
             kind: kind.feed if isinstance(kind, Jpegs) else kind for kind in distinct(self.feeds)
         }
         tracks = [
-            {kind: load_track(self.clips[row].tracks[key]) for kind, key in stored.items()}
+            {kind: self._track(self.clips[row].tracks[key]) for kind, key in stored.items()}
             for row in order.rows
         ]
         random = np.random.default_rng(order.seed) if order.seed else None

@@ -83,8 +83,9 @@ class Keypoints(View):
         for change, amount in self.noise if self.training else ():
             points = change(points, mask, amount)
         joints = [points[:, : self.axes].index_select(2, rows) for rows in self.own_parent_root]
-        parts = [_feature(name, *joints) for name in self.features]
-        return torch.cat(parts, 1).nan_to_num_(0, 0, 0).permute(0, 3, 2, 1), mask
+        # Stored as `(J, C, B, T)`, which a linear layer multiplies without another copy.
+        parts = [_feature(name, *joints).transpose(0, 2) for name in self.features]
+        return torch.cat(parts, 1).nan_to_num_(0, 0, 0).permute(2, 3, 0, 1), mask
 
 
 def _feature(name: Feature, own: Tensor, parent: Tensor, root: Tensor) -> Tensor:

@@ -69,9 +69,13 @@ class STMap(View):
             picture = torch.where(dice < share, (dice < share / 2).float(), picture)
         kept = (frames - first + step - 1) // step
         rows = first + step * _nearest(self.height, kept, device)
-        picture = picture[torch.arange(clips, device=device)[:, None], rows].permute(0, 3, 1, 2)
-        columns = _nearest(self.width, len(self.columns), device)
-        return picture[..., columns][:, None], mask[:, :1]
+        rows = rows + picture.shape[1] * torch.arange(clips, device=device)[:, None]
+        # Columns first, while the picture is small; each row is then one block to copy.
+        columns = _nearest(self.width, len(self.columns), device)[:, None]
+        values = (3 * columns + torch.arange(3, device=device)).flatten()
+        wide = picture.flatten(0, 1).flatten(1).index_select(1, values)
+        picture = wide.index_select(0, rows.flatten())
+        return picture.view(clips, 1, self.height, -1, 3).permute(0, 1, 4, 2, 3), mask[:, :1]
 
 
 def _nearest(size: int, source: Tensor | int, device: torch.device) -> Tensor:

@@ -36,11 +36,9 @@ class Joints(Feed):
     def take(self, track: Track, draw: Draw) -> Array:
         """Interpolate between frames, so that motion reads the same at any frame rate."""
         place = np.interp(draw.positions, track.middles, np.arange(len(track.times)))
-        near = np.floor(place + 0.5 + 1e-6).astype(np.intp)
-        far = np.where(place < near, near - 1, near + 1).clip(0, len(track.times) - 1)
-        nearest = track.values[near]
-        step = (track.values[far] - nearest) * np.abs(place - near).astype(np.float32)[
-            :, None, None
-        ]
-        step[np.isnan(step)] = 0
-        return nearest + step
+        near = (place + (0.5 + 1e-6)).astype(np.intp)
+        offset = place - near
+        nearest = track.values.take(near, 0)
+        step = track.values.take(np.where(offset < 0, near - 1, near + 1), 0, mode="clip") - nearest
+        step *= np.abs(offset).astype(np.float32)[:, None, None]
+        return np.where(np.isnan(step), nearest, nearest + step)

@@ -89,7 +89,7 @@ def _opened(path: Path, hardware: bool = False) -> Iterator[Any]:
             if not container.streams.video:
                 raise BadClip("the file has no video stream")
             # Clips are decoded side by side, so threads within one would only compete.
-            container.streams.video[0].thread_count = 1
+            container.streams.video[0].codec_context.thread_count = 1
             yield container
     except av.FFmpegError as error:
         raise BadClip(f"not a readable video ({error.strerror})") from error
@@ -99,7 +99,7 @@ def _opened(path: Path, hardware: bool = False) -> Iterator[Any]:
 def _probe(path: Path, _bytes: int, _changed: int) -> Video:
     with _opened(path) as container:
         stream = container.streams.video[0]
-        check_size(stream.width, stream.height)
+        check_size(stream.codec_context.width, stream.codec_context.height)
         stamps, edited, first = _scan(container)
         if first is None:
             raise BadClip("the video has no frames")

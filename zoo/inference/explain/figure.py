@@ -76,7 +76,7 @@ def _stream(row: Any, view: View, evidence: Evidence, seconds: float) -> None:
     listed = tiles // 4 if view.joints else 0
     axes = row.add_subplot(grid[1, : tiles - listed])
     colours = [_MARKED if frame in marked else _PLAIN for frame in range(count)]
-    axes.bar(times, evidence.frames, 0.85 * seconds / count, color=colours)
+    axes.bar(times, evidence.frames.tolist(), 0.85 * seconds / count, color=colours)
     axes.axhline(1 / count, color="black", linewidth=0.5, linestyle=":")
     weight = "attention" if evidence.frames_are_attention else "evidence"
     axes.set(xlim=(0, seconds), xlabel="seconds", ylabel=weight)
@@ -91,11 +91,11 @@ def _tile(axes: Any, view: View, evidence: Evidence, frame: int) -> None:
     axes.set(xticks=[], yticks=[])
     if seen.ndim == 3:
         picture = view.as_colour_images(seen).amax(0) if len(seen) > 3 else seen.abs()
-        axes.imshow(picture[torch.arange(3) % len(picture)].clamp(0, 1).permute(1, 2, 0))
-        axes.imshow(heat, "jet", vmin=0, vmax=1, alpha=0.65 * heat.sqrt().numpy())
+        axes.imshow(picture[torch.arange(3) % len(picture)].clamp(0, 1).permute(1, 2, 0).numpy())
+        axes.imshow(heat.numpy(), "jet", vmin=0, vmax=1, alpha=0.65 * heat.sqrt().numpy())
     elif seen.ndim == 2 and seen.shape[1] > 1:
         everywhere = evidence.seen[..., :2].flatten(0, 1)
-        low, high = everywhere.amin(0) - 0.15, everywhere.amax(0) + 0.15
+        low, high = (everywhere.amin(0) - 0.15).tolist(), (everywhere.amax(0) + 0.15).tolist()
         # A gesture map is seen from the side, where its frames lie apart.
         side = len(evidence.seen) == 1 and not view.joints
         points, shown = seen[:, [2 if side else 0, 1]].numpy(), seen.any(1).numpy()
@@ -104,12 +104,12 @@ def _tile(axes: Any, view: View, evidence: Evidence, frame: int) -> None:
         order = [point for point in heat.argsort().tolist() if shown[point]]
         axes.scatter(
             *points[order].T,
-            4 + 40 * heat[order],
-            heat[order].sqrt(),
+            (4 + 40 * heat[order]).tolist(),
+            heat[order].sqrt().numpy(),
             cmap=f"{_HEAT}_r",
             vmin=0,
             vmax=1,
         )
         axes.set(aspect="equal", ylim=(high[1], low[1]), xlim=None if side else (low[0], high[0]))
     else:
-        axes.imshow(heat.view(1, -1), _HEAT, vmin=0, vmax=1, aspect="auto")
+        axes.imshow(heat.view(1, -1).numpy(), _HEAT, vmin=0, vmax=1, aspect="auto")

@@ -1,17 +1,13 @@
 """Backbones: from a view's sequence to features `(B, T, D)`, or to maps `(B, T, C, H, W)`."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
-import torch
 from torch import Tensor, nn
 
+from zoo.hardware import in_chunks
 from zoo.masks import each_frame
-
-# In input values.
-_CPU_CHUNK = 2**20
-_GPU_CHUNK = 2**25
 
 
 @dataclass(frozen=True)
@@ -44,11 +40,13 @@ class FrameBackbone(nn.Module):
         return self.trained(self.frozen(x, mask), mask)
 
     def frozen(self, x: Tensor, mask: Tensor) -> Tensor:
-        return each_frame(_in_chunks(self.frozen_part), x, mask) if self.frozen_layers() else x
+        return (
+            each_frame(partial(in_chunks, self.frozen_part), x, mask) if self.frozen_layers() else x
+        )
 
     def trained(self, x: Tensor, mask: Tensor) -> Tensor:
         # Batch norms that are learning must see the whole batch.
-        layers = self.trained_part if self.training else _in_chunks(self.trained_part)
+        layers = self.trained_part if self.training else partial(in_chunks, self.trained_part)
         return each_frame(layers, x, mask)
 
     def train(self, mode: bool = True) -> "FrameBackbone":
@@ -56,13 +54,3 @@ class FrameBackbone(nn.Module):
         for layer in self.frozen_layers():
             layer.eval()  # or its batch norms would go on learning
         return self
-
-
-def _in_chunks(layers: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
-    """A few frames at a time bounds memory, and on a CPU keeps activations in its caches."""
-
-    def run(frames: Tensor) -> Tensor:
-        values = _CPU_CHUNK if frames.is_cpu else _GPU_CHUNK
-        return torch.cat([layers(c) for c in frames.split(max(1, values // frames[0].numel()))])
-
-    return layers if torch.compiler.is_exporting() else run

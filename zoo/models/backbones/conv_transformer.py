@@ -30,7 +30,7 @@ class ConvTransformer(nn.Module):
         self.norm = nn.LayerNorm(width)
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        x = self.embed(x.flatten(2))
+        x = self.embed(x.flatten(2).flatten(0, 1)).unflatten(0, x.shape[:2])
         for block in self.blocks:
             x = block(x, mask)
         return self.norm(x)

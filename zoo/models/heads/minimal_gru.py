@@ -73,9 +73,10 @@ class _Steps(torch.autograd.Function):
     def backward(context: Any, from_outputs: Tensor) -> tuple[Tensor, Tensor]:
         gates, states, weights = context.saved_tensors
         updates, candidates = gates.chunk(2, 2)
-        slopes = torch.ops.aten.sigmoid_backward(
-            torch.cat([states[:-1] - candidates, 1 - updates], 2), gates
-        )
+        slopes = gates.addcmul(gates, gates, value=-1)
+        for_update, for_candidate = slopes.chunk(2, 2)
+        for_update.mul_(states[:-1] - candidates)
+        for_candidate.addcmul_(for_candidate, updates, value=-1)
         total = torch.cat([torch.zeros_like(states[:1]), from_outputs])
         steps = zip(
             slopes, slopes.unflatten(2, (2, -1)), updates, total, total[1:, :, None], strict=False

@@ -11,6 +11,7 @@ from zoo.bounds import Fraction, Layers, Pixels, Positive
 from zoo.data.feeds import Feed
 from zoo.data.feeds.joints import Joints
 from zoo.data.feeds.subunits import Entropy, HandMasks
+from zoo.hardware import in_chunks
 from zoo.pose.normalise import batch_points
 from zoo.pose.skeleton import HANDS, INDEX, PARENT, SIDES, indices
 from zoo.views import Inputs, View
@@ -135,13 +136,22 @@ class TAF(View):
         for stand_in in choices[1:]:
             joints = torch.where(joints.isnan(), stand_in, joints)
         down, across = (bells(joints[..., 1 - n], self.size[n], self.sigma) for n in (0, 1))
-        sums = torch.einsum("btsc,btjh,btjw->bsjchw", paint, down, across)
+        return in_chunks(
+            self._summed, paint, down, across, values_each=7 * len(_JOINTS) * math.prod(self.size)
+        )
+
+    def _summed(self, paint: Tensor, down: Tensor, across: Tensor) -> Tensor:
+        painted = torch.einsum("btsc,btjh->bsjcht", paint, down)
+        sums = (painted.flatten(3, 4) @ across.transpose(1, 2)[:, None]).unflatten(
+            3, (-1, self.size[0])
+        )
         sums = torch.cat([sums, sums.sum(2, keepdim=True)], 2)
         # Scaling the hue's channels apart would change the colours.
         peak = sums.amax((3, 4, 5) if self.colouring == "hue" else (4, 5), keepdim=True)
-        scaled = sums.div_(peak.clamp(min=1e-3))
+        scaled = sums.mul_(peak.clamp(min=1e-3).reciprocal())
         intensity = scaled.sum(3, keepdim=True)
-        return torch.cat([scaled, intensity, scaled / (intensity + 1)], 3).flatten(1, 3)
+        ratio = scaled * (intensity + 1).reciprocal_()
+        return torch.cat([scaled, intensity, ratio], 3).flatten(1, 3)
 
     def _hands(
         self, inputs: Inputs, pixels: Tensor, keyframes: Tensor, mask: Tensor, mirror: Tensor

@@ -1,0 +1,169 @@
+"""Single parts on one thread, against the way that they are usually written."""
+
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+import numpy as np
+
+from benchmarks.common import some_rows, typical
+
+
+@dataclass
+class Gru:
+    batch: int
+    frames: int
+    width: int
+    hidden: int
+    device: str = "cpu"
+    one_thread = True
+
+    def __str__(self):
+        return f"Minimal GRU: {self.batch} × {self.frames} frames, {self.hidden} units"
+
+    def _timed(self, kind):
+        import torch
+
+        from zoo.hardware import reusing_memory
+
+        layer = kind(self.width, self.hidden, batch_first=True).to(self.device)
+        x = torch.randn(self.batch, self.frames, self.width, device=self.device, requires_grad=True)
+
+        def step():
+            layer(x)[0].square().sum().backward()
+            x.grad[0, 0, 0].item()  # waits for a GPU
+
+        with reusing_memory():
+            return typical(step, repeats=5 if self.hidden > 256 else 40)
+
+    def zoo(self, datasets, scratch):
+        from zoo.models.heads.minimal_gru import MinimalGRULayer
+
+        return self._timed(MinimalGRULayer)
+
+    def plain(self, datasets, scratch):
+        from torch.nn import GRU
+
+        return self._timed(GRU)
+
+
+@dataclass
+class _PoseView:
+    clips: int
+    frames: int
+    one_thread = True
+
+    def __str__(self):
+        return f"The `{self.view}` view of {self.clips} clips of {self.frames} frames"
+
+    def _poses(self, datasets):
+        from zoo.pose.layouts import LAYOUTS, to_skeleton
+        from zoo.pose.skeleton import WITHOUT_FACE
+
+        rows = some_rows(datasets / "include50" / "clips.csv", self.clips)
+        poses = (to_skeleton(np.load(row["pose"]), LAYOUTS["mediapipe"], (16, 9)) for row in rows)
+        return np.stack(
+            [p[np.arange(self.frames) * len(p) // self.frames, :WITHOUT_FACE] for p in poses]
+        )
+
+    def zoo(self, datasets, scratch):
+        import torch
+
+        from zoo import registry
+        from zoo.hardware import reusing_memory
+
+        view = registry.build("view", {"name": self.view}).eval()
+        mask = torch.ones(self.clips, self.frames, dtype=torch.bool)
+        with reusing_memory():  # as in training
+            return typical(
+                view, {"pose": torch.from_numpy(self._poses(datasets))}, mask, ~mask[:, 0]
+            )
+
+    def plain(self, datasets, scratch):
+        poses = self._poses(datasets)
+        return typical(lambda: np.stack([self.of_one(pose) for pose in poses]), repeats=3)
+
+
+class Taf(_PoseView):
+    view = "taf"
+
+    def of_one(self, pose):
+        """A Gaussian over the whole picture, for each frame and joint."""
+        rows, columns = np.mgrid[:64, :116].astype(np.float32)
+        sums = np.zeros((11, 3, 64, 116), np.float32)
+        for frame, joints in enumerate(pose):
+            colour = np.eye(3, dtype=np.float32)[3 * frame // len(pose)] * 0.8 + 0.2
+            for joint, (x, y) in enumerate(64 * joints[[2, 3, 4, 5, 6, 7, 29, 37, 50, 58], :2]):
+                if np.isfinite(x):
+                    heat = np.exp(-((columns - x) ** 2 + (rows - y) ** 2) / 8.7)
+                    sums[joint] += colour[:, None, None] * heat
+        sums[10] = sums[:10].sum(0)
+        sums /= sums.max((1, 2, 3), keepdims=True) + 1e-3
+        intensity = sums.sum(1, keepdims=True)
+        return np.concatenate([sums, intensity, sums / (intensity + 1)], 1)
+
+
+class STMap(_PoseView):
+    view = "stmap"
+
+    def of_one(self, pose):
+        """A row for each frame, vectorised over its joints, then Pillow's resize."""
+        from PIL import Image
+
+        low, high = np.nanmin(pose[..., :2], (0, 1)), np.nanmax(pose[..., :2], (0, 1))
+        rows = [
+            np.nan_to_num(np.c_[(joints[:, :2] - low) / (high - low), joints[:, 3]])
+            for joints in pose
+        ]
+        picture = Image.fromarray((255 * np.stack(rows)).astype(np.uint8))
+        return np.asarray(picture.resize((224, 224), Image.Resampling.NEAREST), np.float32) / 255
+
+
+@dataclass
+class Cloud:
+    """Against Open3D, which back-projects every pixel before any is chosen."""
+
+    zoom: int
+    points = 512
+    one_thread = True
+
+    def __str__(self):
+        scene = "with a wall behind" if self.zoom > 1 else "the signer cut out"
+        return f"512 points a frame from {160 * self.zoom}×{120 * self.zoom} depth, {scene}"
+
+    def _depth(self, datasets):
+        from zoo.data.clips import Clip
+        from zoo.data.producers import Producers
+        from zoo.data.recording import Recording
+
+        folder = datasets / "utd_mhad"
+        clip = Clip("", {"depth": folder / some_rows(folder / "clips.csv", 1)[0]["depth"]})
+        track = Recording(clip, Producers({})).depth()
+        frames = track.values.repeat(self.zoom, 1).repeat(self.zoom, 2)
+        return track.holding(np.where(frames, frames, 4000 * (self.zoom > 1)).astype(np.uint16))
+
+    def zoo(self, datasets, scratch):
+        from zoo.data.feeds.points import Camera, Points
+
+        depth = self._depth(datasets)
+        return typical(
+            Points(Camera(), self.points, False).make, SimpleNamespace(depth=lambda: depth)
+        )
+
+    def plain(self, datasets, scratch):
+        import open3d
+
+        frames, random = self._depth(datasets).values, np.random.default_rng(0)
+        height, width = frames.shape[1:]
+        focal = 0.89 * width
+        camera = open3d.camera.PinholeCameraIntrinsic(
+            width, height, focal, focal, width / 2, height / 2
+        )
+
+        def sampled(frame):
+            cloud = open3d.geometry.PointCloud.create_from_depth_image(
+                open3d.geometry.Image(frame), camera
+            )
+            points = np.asarray(cloud.points)
+            return points[random.choice(len(points), self.points, replace=False)]
+
+        return typical(lambda: np.stack([sampled(frame) for frame in frames]))
