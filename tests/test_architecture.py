@@ -14,7 +14,7 @@ LAYERS = [
     {"views", "synthetic"},
     {"models"},
     {"hub"},
-    {"training", "inference", "checking", "exporting", "listing"},
+    {"training", "inference", "checking", "pose_export", "listing"},
     {"comparison"},
     {"cli"},
 ]

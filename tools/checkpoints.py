@@ -11,9 +11,8 @@ from filelock import FileLock
 from papers import OGRU, STMAP, TAF, within
 
 import zoo
-from zoo.files import write
+from zoo.files import sha256_of, write
 from zoo.hub import index
-from zoo.hub.fetching import sha256_of
 from zoo.hub.locating import open_model
 from zoo.hub.model_file import save_model
 
@@ -63,8 +62,11 @@ CHECKPOINTS = {
         "Made for fine-tuning: two languages and three keypoint layouts together.",
         ["wlasl300_hands", "include50", "isl30"],
         [
-            *within("streams.pose.view", drop_body=0.2, drop_low=0.4, twist=0.3, affine=0.25),
-            *within("train", balance=0.7, steps=2500),
+            *within("streams.pose.view", drop_body=0.2, drop_low=0.4, twist=0.25),
+            *within("streams.pose.backbone", width=192, convolutions=4, kernel=5),
+            *within("objective", name="pretrain", margin=2),
+            "classifier.cosine=10",
+            *within("train", balance=0.7, steps=2200, batch_size=32, lr=0.002, weight_decay=0.05),
         ],
     ),
     "pose/default.include50": Checkpoint("50 signs, from a body and hands.", ["include50"]),

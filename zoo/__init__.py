@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from zoo.comparison.compare import compare
     from zoo.comparison.demo import demo
     from zoo.comparison.slurm import Slurm
-    from zoo.exporting import export_poses
     from zoo.hub.pulling import pull
     from zoo.hub.pushing import push
     from zoo.inference.explain.explanation import explain
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
     from zoo.inference.model import Model, Prediction, load
     from zoo.inference.outputs import write_predictions, write_segments
     from zoo.listing import available, show
+    from zoo.pose_export import export_poses
     from zoo.training.evaluation import evaluate
     from zoo.training.run import finetune, train
     from zoo.training.segmenter import train_segmenter
@@ -40,7 +40,7 @@ _HOMES = {
     "evaluate": "training.evaluation",
     "explain": "inference.explain.explanation",
     "export": "inference.export.onnx_file",
-    "export_poses": "exporting",
+    "export_poses": "pose_export",
     "finetune": "training.run",
     "live": "inference.live.recognition",
     "load": "inference.model",

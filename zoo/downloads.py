@@ -32,10 +32,19 @@ def download(url: str, path: Path, most_bytes: int = MAX_BYTES) -> None:
             raise OSError(f"it broke off after {file.tell():,} of {promised:,} bytes")
 
 
-def version_at(url: str) -> str:
-    """Changes when the file does, as far as its server tells."""
-    with _answer(url, "HEAD") as answer:
-        return str([answer.headers[name] for name in ("ETag", "Last-Modified", "Content-Length")])
+def version_at(url: str) -> str | None:
+    """Changes when the file does, as far as its server tells; None if it does not say."""
+    from urllib.error import HTTPError
+
+    try:
+        with _answer(url, "HEAD") as answer:
+            marks = [answer.headers[name] for name in ("ETag", "Last-Modified", "Content-Length")]
+    except Unreachable as error:
+        # Signed addresses and some servers answer only GET.
+        if isinstance(error.__cause__, HTTPError) and error.__cause__.code in (403, 405, 501):
+            return None
+        raise
+    return str(marks) if any(marks) else None
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from typing import cast
 import torch
 from torch import Tensor
 
+from zoo.errors import ZooError
 from zoo.progress import cores
 
 _MOST_WORKERS = 12
@@ -19,6 +20,13 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def checked_device(name: str) -> torch.device:
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise ZooError(f"the device '{name}' cannot be used here; try cpu, or cuda") from error
 
 
 def fast_precision(device: torch.device) -> str:

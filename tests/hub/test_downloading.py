@@ -87,7 +87,7 @@ def test_a_damaged_copy_is_downloaded_again(server, model_bytes, empty_cache):
 
 
 def index(source, content):
-    entry = {"name": "lab/greetings", "source": source, "sha256": sha256(content)}
+    entry = {"name": "lab/greetings", "source": source, "sha256": sha256(content), "terms": "ours"}
     return json.dumps({"format": 1, "checkpoints": [entry]}).encode()
 
 
@@ -109,7 +109,7 @@ def test_an_index_on_disk_is_checked_and_one_on_the_web_cannot_name_local_files(
     (tmp_path / "m").write_bytes(model_bytes)
     (tmp_path / "index.json").write_bytes(index("m", model_bytes))
     monkeypatch.setenv("ZOO_INDEX", str(tmp_path / "index.json"))
-    assert len(zoo.load("lab/greetings").labels) == 3
+    assert zoo.load("lab/greetings").card.lineage == [{"name": "lab/greetings", "terms": "ours"}]
     (tmp_path / "index.json").write_bytes(index("m", b"other"))
     with pytest.raises(zoo.ZooError, match="wrong checksum"):
         zoo.load("lab/greetings")

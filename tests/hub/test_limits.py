@@ -6,7 +6,11 @@ import pytest
 
 import zoo
 from tests.support import rewritten
+from zoo.hub.model_file import Card, save_model
+from zoo.models.network import Network
+from zoo.recipe import load_recipe
 from zoo.recipe.merging import overridden
+from zoo.training.finetuning import finetuning_recipe, producers_for
 
 HUGE_TAF = "{name: taf, height: 2048, width: 2048, keyframes: speed, count: 64, sequential: true}"
 
@@ -31,8 +35,7 @@ def with_overrides(run, path, *overrides):
             "unknown timm",
         ),
         ([f"stages=[{'{},' * 50}]"], "far larger"),
-        (["producers.hands={name: segmenter, model: /etc/passwd}"], "may not read"),
-        (["producers.depth={name: depth_anything, model: /etc}"], "ZOO_DEPTH_MODEL"),
+        (["streams.pose.view.features=[shape,shape]"], "none twice"),
     ],
 )
 def test_it_is_refused_before_memory_is_spent(overrides, message, pose_run, tmp_path):
@@ -41,6 +44,32 @@ def test_it_is_refused_before_memory_is_spent(overrides, message, pose_run, tmp_
     with pytest.raises(zoo.ZooError, match=message):
         zoo.load(path)
     assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before < 1_000_000  # kilobytes
+
+
+@pytest.mark.parametrize(
+    ("modality", "part", "message"),
+    [("hands", "segmenter", "may not read"), ("depth", "depth_anything", "ZOO_DEPTH_MODEL")],
+)
+def test_it_opens_but_cannot_choose_a_path_to_read(modality, part, message, pose_run, tmp_path):
+    override = f"producers.{modality}={{name: {part}, model: '{tmp_path}'}}"
+    path = with_overrides(pose_run, tmp_path / "m.safetensors", override)
+    for producers in (zoo.load(path).producers, producers_for(finetuning_recipe(path))):
+        with pytest.raises(zoo.ZooError, match=message):
+            producers.producer(modality)
+
+
+def test_a_large_network_cut_early_still_opens_and_its_file_names_no_folder(tmp_path):
+    settings = [
+        "streams.pose.backbone={model: vgg16, stage: 1, pretrained: false}",
+        f"trainer.default_root_dir={tmp_path}",
+        f"producers.hands={{name: segmenter, model: '{tmp_path}/hands'}}",
+    ]
+    recipe = load_recipe(
+        "stmap/normalised", ["streams.pose.view={height: 32, width: 32}", *settings]
+    )
+    save_model(tmp_path / "m", Network(recipe, 2), Card(recipe, ["a", "b"]))
+    assert zoo.load(tmp_path / "m").labels == ["a", "b"]
+    assert str(tmp_path).encode() not in (tmp_path / "m").read_bytes()
 
 
 def test_its_trainer_settings_and_starting_point_are_never_used(pose_run, table, tmp_path):

@@ -10,7 +10,7 @@ import zoo
 from tests.support import QUICK, rows_of, shrunk, write_table
 from zoo.pose.layouts import LAYOUTS
 from zoo.synthetic import generate
-from zoo.training.finetuning import imprint
+from zoo.training.adapting import Adapting, imprint
 
 NO_LEARNING = ["train.epochs=1", "train.lr=1e-9"]
 
@@ -85,13 +85,16 @@ def test_a_linear_probe_changes_only_the_classifier_of_any_family(
     assert zoo.evaluate(after, language)["test"] == after.metrics["test"]
 
 
-def test_gradual_unfreezing_starts_from_the_last_layer(pose_run, language, tmp_path):
-    # Stopped in the second of eight epochs, when a quarter of the backbone has thawed.
+def test_gradual_unfreezing_starts_from_the_last_layer(pose_run, language, tmp_path, monkeypatch):
+    def stop_after_two(_self, trainer, _module):
+        trainer.should_stop = trainer.global_step == 2
+
+    # Stopped after two steps of twelve, when a sixth of the backbone has thawed.
+    monkeypatch.setattr(Adapting, "on_train_epoch_end", stop_after_two)
     settings = [
         "finetune.mode=gradual",
-        "train.epochs=8",
+        "train.epochs=12",
         "train.batch_size=32",
-        "trainer.max_steps=2",
     ]
     moved = changed(pose_run, zoo.finetune(pose_run, language, tmp_path, settings))
     assert "streams.pose.backbone.norm.weight" in moved
@@ -144,3 +147,17 @@ def test_several_datasets_keep_their_own_labels_and_splits(
     assert cli("evaluate", tmp_path, table, language, "--json").json["test"]["clips"] == 12
     with pytest.raises(zoo.ZooError, match="two of the datasets"):
         zoo.train("demo/pose", [table, table], tmp_path / "twice")
+
+
+def test_the_multilingual_encoder_learns_signs_from_one_clip_each(rows, tmp_path):
+    shots = [
+        row | {"split": "train" if row["signer"] == "signer1" else "test"}
+        for row in rows
+        if row["signer"] != "signer1" or "take1" in row["pose"]
+    ]
+    table = write_table(tmp_path / "shots.csv", shots)
+    run = zoo.finetune("pose/default.multilingual", table, tmp_path / "run", ["train.epochs=5"])
+    card = zoo.load(run).card
+    assert run.metrics["test"]["top1"] > 0.9
+    assert card.recipe.objective["name"] == "clip"
+    assert "Non-commercial" in card.lineage[0]["terms"]

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from zoo.models.objectives import PerClip
+from zoo.data.batches import Batch
+from zoo.models.objectives import PerClip, Pretraining
 from zoo.training.loading import BatchPlan, balanced_chances
 from zoo.training.muon import Muon
 
@@ -38,3 +39,14 @@ def test_full_balance_draws_a_rare_sign_as_often_as_a_common_one():
 def test_the_margin_comes_off_the_right_logit_alone():
     loss = PerClip(margin=2).cross_entropy(torch.tensor([[3.0, 1.0]]), torch.tensor([0]))
     assert loss == pytest.approx(np.log(2))
+
+
+def test_pretraining_pairs_each_clip_and_gives_reversed_ones_their_own_class():
+    torch.manual_seed(0)
+    frames = torch.tensor([[1.0, 2, 3], [4, 5, 0]]).repeat(8, 1)
+    batch = Batch({"a": {"x": frames}}, frames > 0, torch.zeros(16, dtype=torch.bool))
+    varied, classes = Pretraining().varied(batch, torch.tensor([0, 1] * 8))
+    shown = {0: [1, 2, 3], 1: [3, 2, 1], 2: [4, 5, 0], 3: [5, 4, 0]}
+    assert varied.inputs["a"]["x"].tolist() == [shown[number] for number in classes.tolist()]
+    assert classes[:16].tolist() == classes[16:].tolist()
+    assert set(classes.tolist()) == shown.keys()

@@ -125,3 +125,36 @@ def test_salt_and_pepper_are_white_and_black_pixels():
     changed = (noisy != clean).any(-1)
     assert set(noisy[changed].sum(1).tolist()) == {0, 3}
     assert changed[changed.any((1, 2))].float().mean() == pytest.approx(0.2, abs=0.01)
+
+
+def test_centred_and_heading_by_hand():
+    pose = random_pose(3)
+    pose[0, :, INDEX["nose"], :2] = torch.tensor([[0.0, -1], [3, 3], [3, 3]])
+    nose = seen_by(Keypoints("arms", ["centred", "heading"], axes=2).eval(), pose=pose)[0, :, 0]
+    expected = [[-4, -16 / 3, 0, 0], [2, 8 / 3, 0.6, 0.8], [2, 8 / 3, 0, 0]]
+    assert torch.allclose(nose, torch.tensor(expected), atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_right_handed_reads_a_left_handed_signer_as_a_right_handed_one(seed):
+    pose, view = random_pose(12, seed), Keypoints(right_handed=True).eval()
+    pose[:, :, INDEX["left_wrist"]] = pose[:, :1, INDEX["left_wrist"]].clone()
+    left_handed = mirrored(pose, torch.tensor([True]))
+    as_it_is = seen_by(Keypoints().eval(), pose=pose)
+    for clip, mirror in ((pose, True), (left_handed, False), (left_handed, True)):
+        assert torch.allclose(seen_by(view, mirror, pose=clip), as_it_is, atol=1e-5)
+
+
+@pytest.mark.parametrize("noise", ["drift", "twist", "drop_low", "drop_body"])
+def test_noise_changes_a_flat_pose_without_adding_depth_or_points(noise):
+    torch.manual_seed(0)
+    pose = (
+        random_pose(8).repeat(16, 1, 1, 1)
+        + torch.tensor([0, 1.0, 0, 0]) * (torch.arange(67) > 24)[:, None]
+    )
+    pose[:, :, INDEX["left_index4"]] = torch.nan
+    view = Keypoints(features=["position", "present"], **{noise: 0.5})
+    noisy, plain = seen_by(view.train(), pose=pose), seen_by(view.eval(), pose=pose)
+    assert not torch.allclose(noisy, plain)
+    assert not noisy[..., 2].any()
+    assert (noisy[..., 3] <= plain[..., 3]).all()

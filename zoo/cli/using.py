@@ -11,7 +11,7 @@ from typer import Argument, Exit, Option, Typer
 import zoo
 from zoo.cli.options import Device, Json, Layout, Model, Size, Top, clip_files, frame_size
 from zoo.cli.printing import print_json, say
-from zoo.errors import BadClip
+from zoo.errors import ZooError
 from zoo.progress import console
 
 if TYPE_CHECKING:
@@ -40,12 +40,12 @@ def predict(
     device: Device = "cpu",
 ) -> None:
     """Name the sign in each clip, or the signs in long recordings."""
-    from zoo.inference.model import expanded, name_of
+    from zoo.inference.model import expanded
     from zoo.inference.outputs import check_output
 
     clips = expanded(map(clip_files, files))
     for path in out or ():
-        check_output(path, [name_of(clip) for clip in clips] if segments else None)
+        check_output(path, list(map(_recording_name, clips)) if segments else None)
     details: dict[str, Any] = {"size": frame_size(size), "layout": layout}
     loaded = zoo.load(model, device)
     if segments:
@@ -79,13 +79,14 @@ def _segments(
     found: dict[str, list[Sign]] = {}
     failed = False
     for clip in clips:
+        name = _recording_name(clip)
         try:
             for sign in zoo.segments(model, clip, **details):
-                found.setdefault(str(clip), []).append(sign)
+                found.setdefault(name, []).append(sign)
                 if not quiet:
-                    say(f"{clip}: {_timed(sign)}")
-            found.setdefault(str(clip), [])
-        except BadClip as error:
+                    say(f"{name}: {_timed(sign)}")
+            found.setdefault(name, [])
+        except ZooError as error:
             failed = True
             console.print(f"Error: {error}", style="red")
     for path in out:
@@ -144,6 +145,10 @@ def live(
             zoo.load(model, device), stream, size=frame_size(size), layout=layout, watch=watch
         ):
             say(json_module.dumps(sign._asdict(), ensure_ascii=False) if json else _timed(sign))
+
+
+def _recording_name(clip: Any) -> str:
+    return ",".join(clip.values()) if isinstance(clip, dict) else str(clip)
 
 
 def _ranking(best: "list[Prediction]") -> str:

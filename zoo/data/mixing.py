@@ -14,7 +14,8 @@ from zoo.files import PathLike
 def mixed(sources: Sequence[PathLike], datasets: Sequence[list[Clip]]) -> list[Clip]:
     """Each keeps its own splits, and its own labels, as `NAME/label`.
 
-    One word can be two signs in two languages, so labels are never merged.
+    One word can be two signs in two languages, so labels are never merged. Signers keep their
+    names, so that one person in two datasets is not taken for a stranger.
     """
     names = [_name(source) for source in sources]
     if twice := next((name for name in names if names.count(name) > 1), None):
@@ -26,7 +27,6 @@ def mixed(sources: Sequence[PathLike], datasets: Sequence[list[Clip]]) -> list[C
             clip,
             id=f"{name}/{clip.id}",
             label=f"{name}/{clip.label}",
-            signer=clip.signer and f"{name}/{clip.signer}",
         )
         for name, clips in zip(names, datasets, strict=True)
         for clip in with_splits(clips)

@@ -1,6 +1,6 @@
 """Download a model once. Only a whole file that opens as a model ever enters the cache."""
 
-import hashlib
+import logging
 import re
 from collections.abc import Callable
 from functools import partial
@@ -11,8 +11,10 @@ from typing import NamedTuple
 from zoo.data.store import lasting_digest
 from zoo.downloads import MAX_BYTES, Unreachable, download, hub_errors, version_at
 from zoo.errors import ZooError
-from zoo.files import cache_folder, read_json, to_json, write
+from zoo.files import cache_folder, read_json, sha256_of, to_json, write
 from zoo.hub.model_file import FILE_NAME, read_model
+
+log = logging.getLogger(__name__)
 
 
 class HubFile(NamedTuple):
@@ -26,11 +28,6 @@ class HubFile(NamedTuple):
         if not (match := re.fullmatch(pattern, address, re.IGNORECASE)):
             raise ZooError(f"'{address}' is not of the form hf://OWNER/NAME[@REVISION][/FILE]")
         return cls(match[1], match[3][1:] or FILE_NAME, match[2])
-
-
-def sha256_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def verify(path: Path, sha256: str, name: str) -> None:
@@ -53,9 +50,12 @@ def fetch(address: str, sha256: str | None = None) -> Path:
     copy = _cached(known["sha256"]) if known else None
     try:
         version = _hub_version(HubFile.at(address)) if on_hub else version_at(address)
-    except Unreachable:
+    except Unreachable as error:
+        if copy:
+            log.warning(f"Using the copy from an earlier download, since the zoo {error}")
+            return copy
         version = None
-    if copy and version in (None, known["version"]):
+    if copy and version and version == known["version"]:
         return copy
     # The Hub's version of a large file is its SHA-256.
     promised = version if version and re.fullmatch(r"[0-9a-f]{64}", version) else None

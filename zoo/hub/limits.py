@@ -1,8 +1,10 @@
 """What a model file may ask for. Its recipe is a stranger's text, so it is checked before use."""
 
+import gc
 import json
 import os
 import threading
+import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -21,12 +23,13 @@ from zoo.recipe import Recipe
 _MOST_RECIPE_CHARACTERS = 100_000
 _MOST_STREAMS_AND_STAGES = 32
 _MOST_VALUES_IN_A_TENSOR = 2**30
-# timm builds layers that the zoo then drops, such as the 120 million weights of VGG's classifier.
-_DROPPED_BY_TIMM = 130_000_000
+# timm builds layers that the zoo then drops, such as the stages after the one that is used.
+_DROPPED_BY_TIMM = 700_000_000
 _FEW_FRAMES = 256
+MISFIT = "has weights that do not fit the recipe stored with them"
 
 
-class Refused(ZooError):
+class Refused(Exception):
     """Its message follows the file's name."""
 
 
@@ -35,21 +38,31 @@ def check_description(description: Mapping[str, Any]) -> None:
     parts = len(tree["streams"]) + len(tree.get("stages", ()))
     if len(json.dumps(tree)) > _MOST_RECIPE_CHARACTERS or parts > _MOST_STREAMS_AND_STAGES:
         raise Refused("has a recipe far larger than any real one")
-    numbers = [habits.get(name) or 1 for name in ("width", "height", "fps")]
-    if not (all(type(label) is str for label in labels) and all(0 < n < 1e6 for n in numbers)):
-        raise ValueError("its labels or its frame size make no sense")
+    provenance = description["provenance"]
+    sound = (
+        all(type(label) is str for label in labels)
+        and all(0 < (habits.get(name) or 1) < 1e6 for name in ("width", "height", "fps"))
+        and all(type(habits.get(name) or "") is str for name in ("layout", "landmarks"))
+        and all(type(key) is str for key in habits.get("derived", {}).values())
+        and all(type(origin) is dict for origin in provenance.get("lineage", []))
+        and all(0 <= each.get("top1", 0) <= 1 for each in provenance.get("metrics", {}).values())
+    )
+    if not sound:
+        raise ValueError("its description makes no sense")
 
 
-def check_producers(recipe: Recipe, attached: Mapping[str, Any], own_run: bool) -> None:
+def barred_producers(recipe: Recipe, attached: Mapping[str, Any], own_run: bool) -> dict[str, str]:
     """Two producers take a path, which only the user may choose."""
+    reasons, allowed = {}, (DEFAULT_MODEL, os.getenv("ZOO_DEPTH_MODEL"))
     for modality, part in recipe.producers.items():
         if part["name"] == "segmenter" and modality not in attached:
-            raise Refused("lacks its segmenter, and may not read one from this machine")
-        allowed = (DEFAULT_MODEL, os.getenv("ZOO_DEPTH_MODEL"))
+            reasons[modality] = "the model lacks its segmenter, and may not read one from disk"
         if part["name"] == "depth_anything" and part["model"] not in allowed and not own_run:
-            raise Refused(
-                f"wants the depth model '{part['model']}'; to allow that, set ZOO_DEPTH_MODEL to it"
+            reasons[modality] = (
+                f"the model wants depth from '{part['model']}'; to allow that, "
+                "set ZOO_DEPTH_MODEL to it"
             )
+    return reasons
 
 
 def bounded_network(recipe: Recipe, classes: int, stored_values: int) -> Network:
@@ -63,22 +76,23 @@ def bounded_network(recipe: Recipe, classes: int, stored_values: int) -> Network
         and max(stream.frames or frames, recipe.sampling.max_frames) <= _FEW_FRAMES
         for stream in streams
     )
-    with torch.random.fork_rng([]):
+    with torch.random.fork_rng([]), _at_most(2 * stored_values + spare):
         if not small:
-            with _at_most(2 * stored_values + spare * len(streams)):
-                _try_without_memory(recipe, classes, frames)
-        with _at_most(2 * stored_values + spare * len(streams)):
-            return Network(recipe, classes, pretrained=False)
+            _try_without_memory(recipe, classes, frames, stored_values)
+        return Network(recipe, classes, pretrained=False)
 
 
-def _try_without_memory(recipe: Recipe, classes: int, frames: int) -> None:
-    watch = _SizeWatch()
+def _try_without_memory(recipe: Recipe, classes: int, frames: int, stored_values: int) -> None:
+    watch, weights = _SizeWatch(), 0
     # A part from another package may not run without real values, which is no reason to refuse it.
-    with suppress(Exception), torch.device("meta"), watch:
+    with suppress(RuntimeError, TypeError, ZooError), torch.device("meta"), watch:
         network = Network(recipe, classes, pretrained=False).eval()
+        weights = sum(parameter.numel() for parameter in network.parameters())
         network(blank_batch(network.feeds, recipe, frames))
     if watch.largest > _MOST_VALUES_IN_A_TENSOR:
         raise Refused(f"needs a tensor of {watch.largest:,} values for one clip, over the limit")
+    if weights > stored_values:
+        raise Refused(MISFIT)
 
 
 class _SizeWatch(TorchFunctionMode):
@@ -96,12 +110,18 @@ def _at_most(values: int) -> Iterator[None]:
     """Weights are counted as they are registered, before anything is written to their memory."""
     thread = threading.get_ident()
 
-    def count(_module: nn.Module, _name: str, parameter: Tensor | None) -> None:
+    def spend(amount: int) -> None:
         nonlocal values
+        values -= amount
+
+    def count(_module: nn.Module, _name: str, parameter: Tensor | None) -> None:
         if parameter is not None and threading.get_ident() == thread:
-            values -= parameter.numel()
+            spend(parameter.numel())
+            weakref.finalize(parameter, spend, -parameter.numel())
             if values < 0:
-                raise Refused("has weights that do not fit the recipe stored with them")
+                gc.collect()
+            if values < 0:
+                raise Refused(MISFIT)
 
     with nn.modules.module.register_module_parameter_registration_hook(count):
         yield

@@ -6,13 +6,20 @@ from pathlib import Path
 from zoo.errors import ZooError, unknown
 from zoo.files import PathLike, bundled_recipes
 from zoo.hub.fetching import fetch, verify
-from zoo.hub.index import entries, is_address
+from zoo.hub.index import Entry, entries, is_address
 from zoo.hub.model_file import FILE_NAME, Card, read_model
 from zoo.models.network import Network
 
 
 def open_model(source: PathLike) -> tuple[Network, Card]:
-    return read_model(locate_model(source))
+    network, card = read_model(locate_model(source))
+    entry = (
+        None if is_address(str(source)) or Path(source).expanduser().exists() else _entry(source)
+    )
+    if entry and entry.name not in [origin.get("name") for origin in card.lineage]:
+        told = {key: text for key in ("name", "terms", "credit") if (text := getattr(entry, key))}
+        card.provenance["lineage"] = [*card.lineage, told]
+    return network, card
 
 
 def locate_model(source: PathLike) -> Path:
@@ -27,7 +34,7 @@ def locate_model(source: PathLike) -> Path:
         raise ZooError(f"{path} has no {FILE_NAME}; give a finished run's folder or a model file")
     if path.exists():
         return path / FILE_NAME if path.is_dir() else path
-    if not (entry := next((entry for entry in entries() if entry.name == name), None)):
+    if not (entry := _entry(name)):
         hint = unknown("checkpoint", name, (entry.name for entry in entries()))
         raise ZooError(f"{path}: no such model file or run folder, and an {hint}")
     if is_address(entry.source):
@@ -46,5 +53,9 @@ def names_a_model(source: PathLike) -> bool:
         or path.is_dir()
         or path.suffix == ".safetensors"
         or name.rpartition(".")[0] in bundled_recipes()
-        or any(entry.name == name for entry in entries())
+        or bool(_entry(name))
     )
+
+
+def _entry(name: PathLike) -> Entry | None:
+    return next((entry for entry in entries() if entry.name == str(name)), None)

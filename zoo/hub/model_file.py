@@ -16,7 +16,7 @@ from zoo.data.preparation import Prepared
 from zoo.data.producers import Producers
 from zoo.errors import ZooError
 from zoo.files import replacing
-from zoo.hub.limits import Refused, bounded_network, check_description, check_producers
+from zoo.hub.limits import MISFIT, Refused, barred_producers, bounded_network, check_description
 from zoo.models.network import Network
 from zoo.recipe import Recipe, resolve
 
@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 FORMAT = 2
 FILE_NAME = "model.safetensors"
+_LARGEST_BATCH = 32
 _SEEN = "provenance.seen"
 
 
@@ -38,6 +39,13 @@ class Card:
     """Marks of the clips that shaped the weights, so that scoring on them can be noticed."""
     producer_weights: dict[str, dict[str, torch.Tensor]] = field(default_factory=dict)
     """By modality, for the producers that users train themselves."""
+    barred: dict[str, str] = field(default_factory=dict)
+    """By modality, why a producer that the file names may not be used. It is not stored."""
+
+    @property
+    def batch_size(self) -> int:
+        """One that suits this machine, whatever the model was trained on."""
+        return min(self.recipe.train.batch_size, _LARGEST_BATCH)
 
     @property
     def lineage(self) -> list[dict[str, str]]:
@@ -47,8 +55,12 @@ class Card:
     def count_seen(self, clips: Iterable[Prepared]) -> int:
         return sum(not self.seen.isdisjoint(marks(each.contents)) for each in clips)
 
-    def producers(self) -> Producers:
-        return Producers(self.recipe.producers, self.producer_weights)
+    def producers(self, parts: dict[str, Any] | None = None) -> Producers:
+        """Its own; or these `parts`, of which those left unchanged are still its own."""
+        parts = self.recipe.producers if parts is None else parts
+        own = {m for m, part in parts.items() if part == self.recipe.producers.get(m)}
+        weights = {m: self.producer_weights[m] for m in own & self.producer_weights.keys()}
+        return Producers(parts, weights, {m: self.barred[m] for m in own & self.barred.keys()})
 
     def warn_of_other_producers(self, producers: Producers) -> None:
         for modality, key in producers.keys.items():
@@ -81,7 +93,9 @@ def frozen_names(network: torch.nn.Module) -> set[str]:
 
 def save_model(path: Path, network: Network, card: Card, half: bool = False) -> None:
     description = {"format": FORMAT, **asdict(card)}
-    description["recipe"]["finetune"]["model"] = None  # a path here means nothing elsewhere
+    del description["barred"]
+    for tree in (description["recipe"], *description["recipe"]["stages"]):
+        _remove_paths(tree)
     weights = {
         name: tensor.half() if half and tensor.is_floating_point() else tensor
         for name, tensor in weights_of(network).items()
@@ -97,12 +111,22 @@ def save_model(path: Path, network: Network, card: Card, half: bool = False) -> 
         save_file({**weights, **attached, _SEEN: seen}, scratch, metadata)
 
 
+def _remove_paths(recipe: dict[str, Any]) -> None:
+    """They mean nothing on another machine, and say whose this one is."""
+    recipe.pop("trainer", None)
+    recipe.get("finetune", {}).pop("model", None)
+    for part in recipe.get("producers", {}).values():
+        if isinstance(part, dict) and part.get("name") == "segmenter":
+            part["model"] = Path(part["model"]).name
+
+
 def read_model(path: Path, name: str | None = None) -> tuple[Network, Card]:
     """The network, in evaluation mode, and its card. Nothing is downloaded or unpickled."""
     name = name or str(path)
     try:
         card, weights = _contents(path, name)
-        check_producers(card.recipe, card.producer_weights, path.with_name("run.json").exists())
+        own_run = path.with_name("run.json").exists()
+        card.barred = barred_producers(card.recipe, card.producer_weights, own_run)
         stored = sum(tensor.numel() for tensor in weights.values())
         network = bounded_network(card.recipe, len(card.labels), stored)
         network.load_state_dict(weights)
@@ -111,7 +135,7 @@ def read_model(path: Path, name: str | None = None) -> tuple[Network, Card]:
     except (SafetensorError, LookupError, TypeError, ValueError, AttributeError) as error:
         raise ZooError(f"{name} is not a signzoo model file, or is damaged{_clue(path)}") from error
     except RuntimeError as error:
-        raise ZooError(f"{name} has weights that do not fit the recipe stored with them") from error
+        raise ZooError(f"{name} {MISFIT}") from error
     return network.eval(), card
 
 

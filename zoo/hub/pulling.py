@@ -9,8 +9,7 @@ from zoo.data.producers.pose import pose_model
 from zoo.downloads import timm_weights
 from zoo.errors import ZooError
 from zoo.files import PathLike
-from zoo.hub.locating import locate_model, names_a_model
-from zoo.hub.model_file import read_model
+from zoo.hub.locating import locate_model, names_a_model, open_model
 from zoo.models.stream import feeds_of
 from zoo.recipe import Recipe, load_recipe, stages_of
 
@@ -19,25 +18,24 @@ log = logging.getLogger(__name__)
 
 def pull(source: PathLike, overrides: Sequence[str] = ()) -> list[Path]:
     """The files that it needs, now all on this machine. A model's own comes first."""
-    if not names_a_model(source):
-        stages = stages_of(load_recipe(source, overrides))
-        backbones = [stream.backbone for stage in stages for stream in stage.streams.values()]
-        models = {each["model"] for each in backbones if each.get("pretrained") and "model" in each}
-        files = [Path(timm_weights(model)) for model in sorted(models)]
-        return list(dict.fromkeys(files + [file for stage in stages for file in _for_video(stage)]))
-    path = locate_model(source)
-    recipe = read_model(path)[1].recipe
-    try:
-        return [path, *_for_video(recipe)]
-    except ZooError as error:
-        log.warning(f"The model is here, but cannot read videos yet: {error}")
-        return [path]
+    if names_a_model(source):
+        path, card = locate_model(source), open_model(source)[1]
+        try:
+            return [path, *_for_video(card.recipe, card.producers())]
+        except ZooError as error:
+            log.warning(f"The model is here, but cannot read videos yet: {error}")
+            return [path]
+    recipe = load_recipe(source, overrides)
+    files = [locate_model(recipe.finetune.model)] if recipe.finetune.model else []
+    for stage in stages_of(recipe):
+        for backbone in (stream.backbone for stream in stage.streams.values()):
+            if backbone["name"] == "timm" and backbone["pretrained"]:
+                files.append(Path(timm_weights(backbone["model"])))
+        files += _for_video(stage, Producers(stage.producers))
+    return list(dict.fromkeys(files))
 
 
-def _for_video(recipe: Recipe) -> list[Path]:
-    files = []
+def _for_video(recipe: Recipe, producers: Producers) -> list[Path]:
     if recipe.producers.get("depth", {}).get("name") == "depth_anything":
-        Producers(recipe.producers).producer("depth").load()
-    if any("pose" in feed.needs for feed in feeds_of(recipe)):
-        files.append(pose_model())
-    return files
+        producers.producer("depth").load()
+    return [pose_model()] if any("pose" in feed.needs for feed in feeds_of(recipe)) else []

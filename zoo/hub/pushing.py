@@ -5,10 +5,10 @@ from typing import Any
 
 from zoo.downloads import hub_errors
 from zoo.errors import ZooError
-from zoo.files import PathLike
-from zoo.hub.fetching import HubFile, sha256_of
-from zoo.hub.locating import locate_model
-from zoo.hub.model_file import FILE_NAME, Card, read_model
+from zoo.files import PathLike, sha256_of
+from zoo.hub.fetching import HubFile
+from zoo.hub.locating import locate_model, open_model
+from zoo.hub.model_file import FILE_NAME, Card
 from zoo.pages import render
 
 
@@ -24,7 +24,7 @@ def push(model: PathLike, address: str, *, public: bool = False) -> str:
         raise ZooError(f"push to hf://OWNER/NAME, without a file or a revision, not to {address}")
     path, address = locate_model(model), f"hf://{target.repo_id}"
     sha256 = sha256_of(path)
-    page = card_page(read_model(path)[1], address, sha256)
+    page = card_page(open_model(model)[1], address, sha256)
     files = [CommitOperationAdd(FILE_NAME, path), CommitOperationAdd("README.md", page.encode())]
     with hub_errors(f"upload to {address} (that takes `hf auth login`, with a token that writes)"):
         hub = HfApi()

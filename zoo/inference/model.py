@@ -20,7 +20,7 @@ from zoo.data.recording import Recording
 from zoo.data.track import Track
 from zoo.errors import BadClip, ZooError, unknown
 from zoo.files import PathLike
-from zoo.hardware import computing_in
+from zoo.hardware import checked_device, computing_in
 from zoo.hub.locating import open_model
 from zoo.hub.model_file import Card
 from zoo.models.network import Network
@@ -28,8 +28,6 @@ from zoo.progress import cores, counting
 
 Files = PathLike | Mapping[str, PathLike]
 """One clip: a file, or one for each modality, as `{"rgb": …}`."""
-
-_LARGEST_BATCH = 32
 
 
 class Prediction(NamedTuple):
@@ -50,7 +48,7 @@ class Loaded(NamedTuple):
 
 class Model:
     def __init__(self, network: Network, card: Card, device: str = "cpu") -> None:
-        self.network, self.card, self.device = network.to(device), card, device
+        self.network, self.card, self.device = network.to(checked_device(device)), card, device
         self.producers = card.producers()
 
     @property
@@ -82,13 +80,15 @@ class Model:
     ) -> Iterator[Outcome]:
         """Each clip in these files and folders, in order. A bad one gives its `error`."""
         clips = expanded(files)
-        at_once = max(cores(), min(self.card.recipe.train.batch_size, _LARGEST_BATCH))
+        at_once = self.card.batch_size
 
         def attempt(file: Files) -> Loaded | str:
             try:
                 return self.read(self.recording(file, size, layout))
             except BadClip as error:
                 return str(error)
+            except ZooError as error:  # a video without the pose model, among keypoint files
+                return f"{name_of(file)}: {error}"
 
         with ThreadPoolExecutor(cores()) as pool, counting("Predicting", len(clips)) as advance:
             for first in range(0, len(clips), at_once):

@@ -57,7 +57,7 @@ class Trackers:
 
     def _start(self) -> Any:
         process: Any = subprocess.Popen(
-            [sys.executable, "-m", __name__, str(self.model), "face" * self.face],
+            [sys.executable, "-P", "-m", __name__, str(self.model), "face" * self.face],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

@@ -42,11 +42,10 @@ def evaluate(
                 "evaluation takes only trainer.*, train.batch_size and train.workers"
             )
     network, card = open_model(model)
-    batch_size = min(card.recipe.train.batch_size, Training.batch_size)
     # The devices that trained a model say nothing about this machine, and one pass gains nothing
     # from cached features.
     stored = replace(card.recipe, trainer={}, train=Training(cache_gb=0), finetune=Finetune())
-    tree = overridden(asdict(stored), [f"train.batch_size={batch_size}", *overrides])
+    tree = overridden(asdict(stored), [f"train.batch_size={card.batch_size}", *overrides])
     module = SignModule(network, replace(card, recipe=resolve(tree, str(model))))
 
     clips = read_clips(data, options)

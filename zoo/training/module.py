@@ -15,8 +15,8 @@ from zoo.files import PathLike
 from zoo.hardware import computing_in
 from zoo.hub.model_file import Card, save_model
 from zoo.models.network import Network
+from zoo.training.adapting import Adapting
 from zoo.training.callbacks import Plateau
-from zoo.training.finetuning import FineTuning
 from zoo.training.loading import Labelled
 from zoo.training.metrics import accuracy
 from zoo.training.optimising import optimizer_for, warm_then_cosine
@@ -100,7 +100,7 @@ class SignModule(LightningModule):
         if recipe.train.schedule == "plateau":
             callbacks.append(Plateau(recipe.train.patience, recipe.train.lr_drop))
         if recipe.finetune.model:
-            callbacks.append(FineTuning())
+            callbacks.append(Adapting())
         return callbacks if self.trainer.state.fn == "fit" else []
 
     def configure_optimizers(self) -> Any:

@@ -16,7 +16,7 @@ from zoo.data.splits import with_splits
 from zoo.errors import ZooError
 from zoo.files import PathLike, write
 from zoo.hardware import reusing_memory
-from zoo.output_folder import exclusively, format_of
+from zoo.output_folder import exclusively
 from zoo.progress import is_first_process
 from zoo.recipe import Recipe, load_recipe, recipe_yaml, stages_of
 from zoo.training.callbacks import History
@@ -25,7 +25,7 @@ from zoo.training.evaluation import calibrate, score
 from zoo.training.finetuning import finetuning_recipe
 from zoo.training.fitting import fit
 from zoo.training.module import SignModule
-from zoo.training.run_folder import Run, claim_run, mark_finished, write_results
+from zoo.training.run_folder import Run, claim_run, format_begun_in, mark_finished, write_results
 from zoo.training.setup import assemble, usable_clips
 from zoo.training.tracking import Tracker, Tracking, check_wandb, tracked
 from zoo.training.trainer import quiet
@@ -44,7 +44,7 @@ def train(
     **options: Unpack[DataOptions],
 ) -> Run:
     """Train, score the held-out clips, and write everything to `out`. Called again, it resumes."""
-    resolved = load_recipe(recipe, overrides, format_of(Path(out).expanduser(), "run"))
+    resolved = load_recipe(recipe, overrides, format_begun_in(Path(out).expanduser()))
     return _run_alone(resolved, data, out, str(recipe), wandb, options)
 
 

@@ -9,11 +9,10 @@ from safetensors.torch import save
 
 from zoo.data.clips import SPLITS
 from zoo.data.store import lasting_digest
-from zoo.files import read_json, to_json, visible_children, write, write_csv
-from zoo.hub.fetching import sha256_of
+from zoo.files import read_json, sha256_of, to_json, visible_children, write, write_csv
 from zoo.hub.locating import locate_model
 from zoo.hub.model_file import FILE_NAME
-from zoo.output_folder import claim, exclusively
+from zoo.output_folder import claim, exclusively, format_of
 from zoo.progress import is_first_process
 from zoo.recipe import Recipe, resolve
 from zoo.training.data_module import SignData
@@ -39,16 +38,26 @@ class Run:
     def __fspath__(self) -> str:
         return str(self.path)
 
+    __str__ = __fspath__
+
 
 def claim_run(folder: Path, recipe: Recipe, data: SignData) -> None:
     marker = folder / "run.json"
     if is_first_process() and marker.exists():
         with exclusively(folder):
             # One that never finished an epoch, say for lack of memory, may be retried differently.
-            if {path.name for path in visible_children(folder)} <= {marker.name, "recipe.yaml"}:
+            if not _has_progress(folder):
                 write(marker, to_json({"format": FORMAT}))
     identity = {"recipe": essence(recipe), "data": fingerprint(data)}
     claim(folder, "run", FORMAT, identity, lambda old: old | {"recipe": completed(old["recipe"])})
+
+
+def format_begun_in(folder: Path) -> int | None:
+    return format_of(folder, "run") if folder.is_dir() and _has_progress(folder) else None
+
+
+def _has_progress(folder: Path) -> bool:
+    return not {path.name for path in visible_children(folder)} <= {"run.json", "recipe.yaml"}
 
 
 def completed(stored: dict[str, Any]) -> dict[str, Any]:
@@ -60,7 +69,7 @@ def essence(recipe: Recipe) -> dict[str, Any]:
     """The recipe without where and how fast it runs, which may change on resuming."""
     tree = asdict(recipe)
     del tree["description"]
-    for key in ("workers", "compile"):
+    for key in ("workers", "decode_on_device", "compile"):
         del tree["train"][key]
     for key in ("accelerator", "devices", "num_nodes", "strategy"):
         tree["trainer"].pop(key, None)

@@ -14,7 +14,7 @@ from zoo.data.producers import Producers
 from zoo.data.recording import Recording
 from zoo.data.source import Data, DataOptions, read_clips
 from zoo.data.splits import caveats, of_split, with_splits
-from zoo.errors import ZooError
+from zoo.errors import ZooError, listed
 from zoo.files import PathLike, natural_order
 from zoo.hub.locating import names_a_model
 from zoo.hub.model_file import Card, marks
@@ -23,7 +23,7 @@ from zoo.models.stream import feeds_of
 from zoo.pose.layouts import LAYOUTS
 from zoo.recipe import Recipe, default_recipes, load_recipe, stages_of
 from zoo.training.data_module import SignData
-from zoo.training.finetuning import finetuning_recipe, start_from
+from zoo.training.finetuning import finetuning_recipe, producers_for, start_from
 from zoo.training.module import SignModule
 from zoo.training.trainer import make_trainer, quiet
 
@@ -85,7 +85,7 @@ def usable_clips(
     # Split first, so that a broken file does not move other clips between the splits.
     clips = with_splits(clips)
     for stage in (stage for recipe in recipes for stage in stages_of(recipe)):
-        problems |= try_clips(clips, feeds_of(stage), Producers(stage.producers))[1]
+        problems |= try_clips(clips, feeds_of(stage), producers_for(stage))[1]
     return [clip for clip in clips if clip.id not in problems], warn_skipped(problems, len(clips))
 
 
@@ -102,12 +102,16 @@ def assemble(
         start_from(recipe.finetune.model, recipe, len(labels)) if recipe.finetune.model else None
     )
     network = start.network if start else Network(recipe, len(labels))
-    producers = Producers(recipe.producers, start.inherited_producers(recipe) if start else None)
+    producers = producers_for(recipe)
     prepared = prepare_clips(clips, distinct(network.feeds), producers)
     prepared, copies = _without_copies(prepared)
     kept = [each.clip for each in prepared]
     if not of_split(kept, "train"):
         raise ZooError("every training clip is a copy of a held-out one")
+    if start and (bare := set(labels) - {clip.label for clip in of_split(kept, "train")}):
+        raise ZooError(
+            listed("these signs' training clips are all copies of held-out ones", sorted(bare))
+        )
     about_splits = caveats(kept)
     notes = [*notes, *about_splits]
     notes += [

@@ -48,8 +48,8 @@ class Keypoints(View):
         centre_crop: Annotated[float, Bounds(0, 0.9)] = 0.0,
     ) -> None:
         super().__init__()
-        if not features:
-            raise ValueError("features needs at least one entry")
+        if not features or len(set(features)) < len(features):
+            raise ValueError("features needs at least one entry, and none twice")
         self.feeds = {"pose": Joints()}
         self.joints, self.features, self.axes = GROUPS[joints], features, axes
         self.right_handed, self.drop_body, self.centre_crop = right_handed, drop_body, centre_crop

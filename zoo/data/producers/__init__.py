@@ -10,14 +10,20 @@ from typing import Any
 
 from zoo import registry
 from zoo.data.clips import Clip
+from zoo.errors import ZooError
 
 
 class Producers:
     """Derives modalities from RGB: those in a recipe's `producers`, and pose where it is absent."""
 
     def __init__(
-        self, parts: Mapping[str, Mapping[str, Any]], weights: Mapping[str, Any] | None = None
+        self,
+        parts: Mapping[str, Mapping[str, Any]],
+        weights: Mapping[str, Any] | None = None,
+        barred: Mapping[str, str] | None = None,
     ) -> None:
+        """`barred` says why a modality's producer must not be built."""
+        self._barred = barred or {}
         self._parts, self._weights, self._lock = parts, weights or {}, Lock()
         self.used: dict[str, Any] = {}
 
@@ -38,6 +44,8 @@ class Producers:
         return self.producer(modality) if self.applies(clip, modality) else None
 
     def producer(self, modality: str) -> Any:
+        if modality in self._barred:
+            raise ZooError(self._barred[modality])
         with self._lock:
             if modality not in self.used:
                 part = self._parts.get(modality, {"name": "mediapipe"})

@@ -21,6 +21,7 @@ from zoo.data.feeds.squares import Pictures
 from zoo.data.track import Array, Track
 from zoo.errors import ZooError, import_extra, unknown
 from zoo.files import PathLike, replacing
+from zoo.hardware import computing_in
 from zoo.inference.export.inputs import Input, Landmarks
 from zoo.inference.export.recurrent import OPSET, replace_recurrent_layers
 from zoo.inference.model import Model, load
@@ -178,7 +179,7 @@ def _in_pytorch(model: Model, arrays: dict[Input, Array], clips: int) -> Tensor:
         for clip in range(clips)
     ]
     feeds = {s: {n: kinds[f] for n, f in named.items()} for s, named in model.network.feeds.items()}
-    with torch.no_grad():
+    with torch.no_grad(), computing_in(torch.device(model.device)):
         return model.network(sampled(feeds, tracks, recipe).to(model.device)).cpu()
 
 
