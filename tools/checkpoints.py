@@ -15,6 +15,7 @@ from zoo.files import sha256_of, write
 from zoo.hub import index
 from zoo.hub.locating import open_model
 from zoo.hub.model_file import save_model
+from zoo.recipe import load_recipe
 
 FOLDER = Path(__file__).parents[1] / "checkpoints"
 
@@ -57,16 +58,33 @@ class Checkpoint:
     credit: Sequence[str] = ()
 
 
+LIKE_OTHER_CAMERAS = {"drop_body": 0.2, "drop_low": 0.4, "twist": 0.25}
+
+
+def further_stream(name: str, joints: str, features: str, **changes) -> list[str]:
+    usual = load_recipe("pose/default").streams["pose"]
+    view = usual.view | LIKE_OTHER_CAMERAS | {"joints": joints, "features": features} | changes
+    return [
+        *within(f"streams.{name}.view", **view),
+        *within(f"streams.{name}.backbone", **usual.backbone),
+    ]
+
+
 CHECKPOINTS = {
     "pose/default.multilingual": Checkpoint(
         "Made for fine-tuning: two languages and three keypoint layouts together.",
         ["wlasl300_hands", "include50", "isl30"],
         [
-            *within("streams.pose.view", drop_body=0.2, drop_low=0.4, twist=0.25),
-            *within("streams.pose.backbone", width=192, convolutions=4, kernel=5),
+            # Hand shape and movement learn apart too, or the easier one crowds out the other.
+            *further_stream("shape", "hands", "[shape,bones,present]", twist=0.4),
+            *further_stream("movement", "sparse", "[position,centred,motion,heading,present]"),
+            *within("streams.pose.view", **LIKE_OTHER_CAMERAS),
+            "fusion=scores",
             *within("objective", name="pretrain", margin=2),
             "classifier.cosine=10",
-            *within("train", balance=0.7, steps=2200, batch_size=32, lr=0.002, weight_decay=0.05),
+            *within(
+                "train", balance=0.7, steps=1500, min_epochs=10, batch_size=32, weight_decay=0.05
+            ),
         ],
     ),
     "pose/default.include50": Checkpoint("50 signs, from a body and hands.", ["include50"]),

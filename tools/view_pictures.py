@@ -1,8 +1,10 @@
-"""Draw each view of one generated clip, for docs/papers.md."""
+"""Draw each view of one generated clip, for docs/papers.md, and its explanation."""
 
+import shutil
 import tempfile
 from pathlib import Path
 
+import zoo
 from zoo.data.producers import Producers
 from zoo.data.recording import Recording
 from zoo.data.source import read_clips
@@ -44,3 +46,8 @@ if __name__ == "__main__":
                 load_recipe(recipe, overrides), stream, lambda f: f.make(recording)
             )
             picture.save(OUT / f"{name}.png", optimize=True)
+
+        table = generate(f"{folder}/more", signers=4, takes=2)
+        run = zoo.train("demo/fusion", table, f"{folder}/run", ["streams.depth=null"])
+        files = read_clips(table, {})[0].files
+        shutil.copy(zoo.explain(run, files, folder, top=3).picture, OUT / "explanation.png")

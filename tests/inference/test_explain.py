@@ -8,6 +8,7 @@ from PIL import Image
 import zoo
 from tests.support import shrunk
 from zoo.pose.layouts import LAYOUTS
+from zoo.pose.skeleton import twin
 
 RIGHT_WRIST, LEFT_WRIST = map(LAYOUTS["mediapipe"].joints.index, ("right_wrist", "left_wrist"))
 
@@ -30,6 +31,15 @@ def test_keypoint_evidence_lies_on_the_moving_hand_while_it_moves(pose_run, rows
         assert min(stream["attended"]) >= len(weights) // 2
         assert sum(v for joint, v in stream["joints"].items() if joint.startswith("right")) > 0.7
         assert Image.open(figures.with_suffix(".png")).width > 1000
+
+
+def test_a_left_handed_signers_evidence_is_on_the_left_hand(pose_run, rows, tmp_path):
+    joints = LAYOUTS["mediapipe"].joints
+    clip = np.load(waves(rows)[0]["pose"])[:, [joints.index(twin(name)) for name in joints]]
+    np.save(tmp_path / "left.npy", clip * (-1, 1) + (1, 0))
+    figures = zoo.explain(pose_run, tmp_path / "left.npy", tmp_path).picture.with_suffix(".json")
+    shares = json.loads(figures.read_text())["streams"]["pose"]["joints"]
+    assert sum(share for joint, share in shares.items() if joint.startswith("left")) > 0.7
 
 
 @pytest.mark.parametrize("neck", ["grid", "null"])

@@ -12,7 +12,7 @@ import pytest
 import zoo
 from tests.support import rows_of
 from zoo.inference.live import sources
-from zoo.inference.live.window import Window
+from zoo.inference.live.window import drawn
 from zoo.synthetic.dataset import write_video
 
 
@@ -133,9 +133,9 @@ def test_a_camera_gives_its_newest_frame_and_is_released(monkeypatch):
 def test_the_window_shows_the_skeleton_and_the_signs(pose_run, one_signer, instantly):
     scenes = []
     list(zoo.live(pose_run, one_signer[0]["pose"], watch=scenes.append))
-    window, scene = Window(), scenes[10]._replace(best=[zoo.Prediction("wave", 0.9)])
+    scene = scenes[10]._replace(best=[zoo.Prediction("wave", 0.9)])
     full, unnamed, bare = (
-        np.count_nonzero(np.asarray(window.drawn(each)))
+        np.count_nonzero(np.asarray(drawn(each)))
         for each in (scene, scene._replace(best=[]), scene._replace(best=[], pose=None))
     )
     assert full > unnamed > bare

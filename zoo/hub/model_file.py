@@ -10,12 +10,12 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 
 from zoo.data.preparation import Prepared
 from zoo.data.producers import Producers
 from zoo.errors import ZooError
-from zoo.files import replacing
+from zoo.files import write
 from zoo.hub.limits import MISFIT, Refused, barred_producers, bounded_network, check_description
 from zoo.models.network import Network
 from zoo.recipe import Recipe, resolve
@@ -107,8 +107,7 @@ def save_model(path: Path, network: Network, card: Card, half: bool = False) -> 
         for name, tensor in own.items()
     }
     metadata = {"signzoo": json.dumps(description, ensure_ascii=False)}
-    with replacing(path) as scratch:
-        save_file({**weights, **attached, _SEEN: seen}, scratch, metadata)
+    write(path, save({**weights, **attached, _SEEN: seen}, metadata))
 
 
 def _remove_paths(recipe: dict[str, Any]) -> None:

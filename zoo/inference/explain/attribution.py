@@ -14,6 +14,9 @@ from zoo.models.heads.pooling import Pool
 from zoo.models.necks import Grid
 from zoo.models.network import Features, Network
 from zoo.models.stream import Stream
+from zoo.pose.normalise import leads_with_left, normalised
+from zoo.pose.skeleton import indices, twin
+from zoo.views.keypoints import Keypoints
 
 _STEPS, _STEPS_AT_ONCE = 32, 8
 
@@ -22,7 +25,7 @@ class Evidence(NamedTuple):
     """For one stream."""
 
     seen: Tensor
-    """The view's output, `(T, …)`."""
+    """The view's output, `(T, …)`; for keypoints, their positions."""
     heat: Tensor
     """From 0 to 1: `(T, H, W)` for images, `(T, J)` for joints or points, `(T, D)` for vectors."""
     method: str
@@ -45,6 +48,8 @@ def attribute(network: Network, batch: Batch, target: int) -> dict[str, Evidence
                 enabled=False
             ):  # its RNNs go backwards only in training
                 heat, method = _heat(captum, stream, seen, mask, lead)
+            if isinstance(stream.view, Keypoints):
+                seen, heat = _as_recorded(stream.view, batch.inputs[name]["pose"], heat)
             attention = _attention(network, batch, outputs, number, len(heat))
             frames = heat.flatten(1).sum(1) + 1e-12 if attention is None else attention
             found[name] = Evidence(
@@ -113,6 +118,13 @@ def _heat(
     if seen.ndim == 5:
         heat = functional.interpolate(heat[:, None], seen.shape[3:], mode="bilinear")[:, 0]
     return heat, method
+
+
+def _as_recorded(view: Keypoints, pose: Tensor, heat: Tensor) -> tuple[Tensor, Tensor]:
+    """Joints where they were and by their true side, whatever features and mirror the view uses."""
+    if view.right_handed and leads_with_left(pose, pose.new_zeros(1, dtype=torch.bool)):
+        heat = heat[:, [view.joints.index(twin(name)) for name in view.joints]]
+    return normalised(pose)[:, :, indices(view.joints)].nan_to_num(0), heat
 
 
 def _attention(

@@ -16,7 +16,7 @@ from zoo.inference.model import Prediction
 from zoo.pose.skeleton import edges
 from zoo.views import View
 
-_TILES, _JOINTS_LISTED = 8, 6
+_TILES, _JOINTS_LISTED = 8, 4
 _MARKED, _PLAIN, _HEAT = "#d9480f", "#adb5bd", "inferno"
 
 
