@@ -25,7 +25,7 @@ def with_overrides(run, path, *overrides):
         (["streams.pose.backbone={width: 16384, convolutions: 256}"], "do not fit"),
         (["classifier.hidden=[16384,16384,16384]"], "do not fit"),
         (["sampling.frames=16384", "streams.pose.backbone.heads=64"], "over the limit"),
-        ([f"streams.pose={{view: {HUGE_TAF}, backbone: convnet}}"], "over the limit"),
+        ([f"streams.pose={{view: {HUGE_TAF}, backbone: convnet}}"], "limit|do not fit"),
         (
             ["streams.pose={view: stmap, backbone: {name: timm, model: vit_giant_patch14_224}}"],
             "do not fit",

@@ -67,7 +67,7 @@ def exercise(tree, table, folder):
     torch.optim.SGD(network.parameters(), 1e-3).step()
 
     save_model(folder / "model.safetensors", network, Card(recipe, list("abc")))
-    loaded, _ = read_model(folder)
+    loaded, _ = read_model(folder / "model.safetensors")
     with torch.no_grad():
         together = network.eval()(sampled(feeds, clips, recipe))
         alone = torch.cat([loaded(sampled(feeds, [clip], recipe)) for clip in clips])
@@ -92,6 +92,16 @@ def test_view_backbone_and_head(view, backbone, head, table, tmp_path):
 def test_no_tensor_is_made_on_the_wrong_device(view, backbone, table, tmp_path):
     network, batch = exercise(
         {"streams": {"a": stream(view, backbone)}, "head": "transformer"}, table, tmp_path
+    )
+    assert network.to("meta").train().loss(batch.to("meta"), torch.arange(3, device="meta")).is_meta
+
+
+def test_keypoint_noise_and_pretraining_make_no_tensor_on_the_wrong_device(table, tmp_path):
+    noise = dict.fromkeys(("affine", "drift", "twist", "drop_hand", "drop_low", "drop_body"), 0.2)
+    view = {"name": "keypoints", "features": ["centred", "heading"], "right_handed": True, **noise}
+    tree = {"streams": {"a": {"view": view, "backbone": "flatten"}}, "classifier": {"cosine": 8}}
+    network, batch = exercise(
+        tree | {"objective": {"name": "pretrain", "margin": 1}}, table, tmp_path
     )
     assert network.to("meta").train().loss(batch.to("meta"), torch.arange(3, device="meta")).is_meta
 

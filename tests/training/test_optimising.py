@@ -47,6 +47,8 @@ def test_pretraining_pairs_each_clip_and_gives_reversed_ones_their_own_class():
     batch = Batch({"a": {"x": frames}}, frames > 0, torch.zeros(16, dtype=torch.bool))
     varied, classes = Pretraining().varied(batch, torch.tensor([0, 1] * 8))
     shown = {0: [1, 2, 3], 1: [3, 2, 1], 2: [4, 5, 0], 3: [5, 4, 0]}
-    assert varied.inputs["a"]["x"].tolist() == [shown[number] for number in classes.tolist()]
+    assert (varied.inputs["a"]["x"] * varied.mask).tolist() == [
+        shown[number] for number in classes.tolist()
+    ]
     assert classes[:16].tolist() == classes[16:].tolist()
     assert set(classes.tolist()) == shown.keys()

@@ -140,7 +140,7 @@ def test_a_run_that_stalls_stops_early(table, tmp_path):
 
 
 def test_the_schedule_adapts_to_the_size_of_the_data():
-    training = load_recipe("pose/default", ["train.steps=1600"]).train
+    training = load_recipe("pose/default", ["train.steps=1600", "train.batch_size=32"]).train
     assert [epochs_for(training, clips) for clips in (8, 1000, 100_000)] == [
         pytest.approx(320, abs=1),
         50,
