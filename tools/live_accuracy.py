@@ -24,7 +24,8 @@ def join(clips, out: Path, fps: int) -> list[tuple[float, float]]:
             with av.open(clip.files["rgb"]) as source:
                 video = source.streams.video[0]
                 if not written:
-                    stream.width, stream.height = video.width, video.height
+                    encoder, decoder = stream.codec_context, video.codec_context
+                    encoder.width, encoder.height = decoder.width, decoder.height
                 for frame in source.decode(video):
                     picture = frame.to_ndarray(format="yuv420p")
                     for _ in range(round(fps / video.average_rate)):

@@ -6,7 +6,14 @@ import torch
 from torch import Tensor
 
 
+def surely(condition: Tensor) -> bool:
+    """For skipping work where asking is free: a GPU would stall, and an export cannot branch."""
+    return condition.is_cpu and not torch.compiler.is_exporting() and bool(condition.all())
+
+
 def zeroed(x: Tensor, mask: Tensor) -> Tensor:
+    if surely(mask):
+        return x
     return x.masked_fill(~mask.view(*mask.shape, *[1] * (x.ndim - 2)), 0)
 
 

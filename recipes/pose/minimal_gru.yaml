@@ -1,5 +1,6 @@
-description: The default keypoint features and training, read by a bidirectional minimal GRU.
+description: The default keypoint features, read by a bidirectional minimal GRU.
 base: pose/default
 streams:
   pose: {backbone: flatten}
 head: {name: minimal_gru, hidden: 128, bidirectional: true, pool: attention}
+train: {steps: 1600, batch_size: 32, optimizer: adamw, weight_decay: 0.05}

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.data import default_collate
 
 from zoo.data.feeds import Feed, Stored
 from zoo.data.sampling import Draw, draw
@@ -82,6 +83,9 @@ def collate(
     @cache
     def gathered(feed: Kind, frames: int | None) -> Tensor:
         taken = [feed.take(clip[feed], d.at(frames)) for clip, d in zip(clips, draws, strict=True)]
+        if len({values.shape for values in taken}) == 1:
+            # In a loader's worker this stacks straight into shared memory.
+            return default_collate([torch.from_numpy(values) for values in taken])
         shape = map(max, zip(*(values.shape for values in taken), strict=True))
         padded = np.zeros((len(taken), *shape), taken[0].dtype)
         for row, values in zip(padded, taken, strict=True):

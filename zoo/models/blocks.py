@@ -5,7 +5,7 @@ from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional
 
-from zoo.masks import zeroed
+from zoo.masks import surely, zeroed
 
 
 class Residual(nn.Module):
@@ -20,8 +20,10 @@ class Residual(nn.Module):
         raise NotImplementedError
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        kept = functional.dropout(x.new_ones(x.shape[0], 1, 1), self.drop, self.training)
-        return x.addcmul(self.branch(self.norm(x), mask), kept)
+        change = self.branch(self.norm(x), mask)
+        if not self.training:
+            return x + change
+        return x.addcmul(change, functional.dropout(x.new_ones(len(x), 1, 1), self.drop))
 
 
 class Convolution(Residual):
@@ -55,7 +57,9 @@ class SelfAttention(Residual):
         ).chunk(3, 1)
         # Written out: on clips this short, the fused CPU kernel's backward pass is far slower.
         scores = (query * query.shape[3] ** -0.5) @ key.transpose(2, 3)
-        attended = scores.masked_fill(~mask[:, None, None], -torch.inf).softmax(3) @ value
+        if not surely(mask):
+            scores = scores.masked_fill(~mask[:, None, None], -torch.inf)
+        attended = scores.softmax(3) @ value
         return self.project(rearrange(attended, "b h t d -> b t (h d)"))
 
 

@@ -18,6 +18,9 @@ Points = NDArray[np.float32]
 
 # Tracked points stray outside the picture, but never by this many frame sizes.
 _LARGEST_FRACTION = 8
+_DERIVED_AND_SOURCES = np.array(
+    indices([*DERIVED, *(names[end] for end in (0, -1) for names in DERIVED.values())])
+)
 
 
 @dataclass(frozen=True)
@@ -109,23 +112,25 @@ def to_skeleton(points: Points, layout: Layout, size: tuple[int, int] | None = N
     """Map `(frames, points, axes)` onto the common skeleton. `size` is (width, height)."""
     if layout.third == "as_is" and points.shape[2] != 4:
         raise BadClip("the skeleton layout has four values a point")
-    pose = placed(torch.from_numpy(points.astype(np.float32))[None], layout, size)
-    if not layout.hands_are_sided:
-        pose = torch.from_numpy(sided(pose[0].numpy()))[None]
-    return with_derived_joints(pose)[0].numpy()
+    with torch.inference_mode():
+        pose = placed(torch.from_numpy(points.astype(np.float32))[None], layout, size)
+        if not layout.hands_are_sided:
+            pose = torch.from_numpy(sided(pose[0].numpy()))[None]
+        return with_derived_joints(pose)[0].numpy()
 
 
 def placed(points: Tensor, layout: Layout, size: tuple[int, int] | None) -> Tensor:
     """From `(B, T, points, axes)` to `(B, T, joints, 4)`."""
     own = points if layout.third == "as_is" else _in_common_units(points, layout, size or (1, 1))
-    return functional.pad(own, (0, 0, 0, 1), value=torch.nan)[:, :, _sources(layout)]
+    padded = functional.pad(own, (0, 0, 0, 1), value=torch.nan)
+    return padded.index_select(2, torch.from_numpy(_sources(layout)))
 
 
 def with_derived_joints(pose: Tensor) -> Tensor:
-    first, second = (pose[:, :, indices(names[n] for names in DERIVED.values())] for n in (0, -1))
-    joints = torch.tensor(indices(DERIVED))
-    own = pose[:, :, joints]
-    return pose.index_copy(2, joints, torch.where(own.isnan(), (first + second) / 2, own))
+    rows = torch.from_numpy(_DERIVED_AND_SOURCES)
+    own, first, second = pose.index_select(2, rows).chunk(3, 2)
+    filled = torch.where(own.isnan(), (first + second) / 2, own)
+    return pose.index_copy(2, rows[: len(DERIVED)], filled)
 
 
 def _in_common_units(points: Tensor, layout: Layout, size: tuple[int, int]) -> Tensor:

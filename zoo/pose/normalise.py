@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from zoo.masks import surely
 from zoo.pose.skeleton import HAND, INDEX, MIRRORED, SIDES, indices
 
 # Root to middle knuckle, in shoulder widths.
@@ -18,6 +19,8 @@ def batch_points(pose: Tensor, mask: Tensor, mirror: Tensor) -> Tensor:
 
 def mirrored(pose: Tensor, which: Tensor) -> Tensor:
     """Flip the clips marked in `which`, swapping left and right joints as a mirror does."""
+    if surely(~which):
+        return pose
     flipped = pose.index_select(2, torch.tensor(MIRRORED[: pose.shape[2]], device=pose.device))
     flipped[..., 0] *= -1
     return torch.where(which[:, None, None, None], flipped, pose)
@@ -32,7 +35,7 @@ def leads_with_left(pose: Tensor, if_unclear: Tensor) -> Tensor:
 
 
 def without_padding(pose: Tensor, mask: Tensor) -> Tensor:
-    return pose.masked_fill(~mask[:, :, None, None], torch.nan)
+    return pose if surely(mask) else pose.masked_fill(~mask[:, :, None, None], torch.nan)
 
 
 def hand_size(points: Tensor) -> Tensor:
@@ -50,10 +53,11 @@ def normalised(pose: Tensor) -> Tensor:
     points = pose[..., :3]
     left, right = (points[:, :, INDEX[f"{side}_shoulder"]] for side in SIDES)
     centre = ((left + right) / 2).nanmean(1)
-    centre = torch.where(centre.isnan(), points.nanmean((1, 2)), centre)
     scale = (left - right).norm(dim=-1).nanmean(1)
-    for fallback in (hand_size(points) / _PALM, torch.ones_like(scale)):
-        scale = torch.where(scale > _TINY, scale, fallback)
+    if not surely(scale > _TINY):
+        centre = torch.where(centre.isnan(), points.nanmean((1, 2)), centre)
+        for fallback in (hand_size(points) / _PALM, torch.ones_like(scale)):
+            scale = torch.where(scale > _TINY, scale, fallback)
     return (
         _facing_forwards(points - centre[:, None, None], left - right) / scale[:, None, None, None]
     )
@@ -62,6 +66,8 @@ def normalised(pose: Tensor) -> Tensor:
 def _facing_forwards(points: Tensor, shoulder_line: Tensor) -> Tensor:
     """Turn each clip about the vertical until its shoulders share a depth, as in a flat pose."""
     across, _, away = shoulder_line.nanmean(1).unbind(1)
+    if surely(away == 0):
+        return points
     angle = torch.atan(away / across).nan_to_num(0)
     cos, sin, zero = angle.cos(), angle.sin(), torch.zeros_like(angle)
     turn = torch.stack([cos, zero, -sin, zero, zero + 1, zero, sin, zero, cos], 1).view(-1, 3, 3)

@@ -77,6 +77,8 @@ def cut(frames: Array, square: Square, size: int) -> Array:
     """`(n, H, W, C)` uint8 frames as `(n, size, size, C)`."""
     left, top, side = square
     inside = frames[:, max(top, 0) : max(top + side, 0), max(left, 0) : max(left + side, 0)]
+    if inside.shape[1:3] == (size, size) == (side, side):
+        return inside
     padded = np.zeros((len(frames), side, side, frames.shape[3]), np.uint8)
     padded[:, max(-top, 0) :, max(-left, 0) :][:, : inside.shape[1], : inside.shape[2]] = inside
     if side == size:

@@ -51,9 +51,10 @@ def read_npz(path: Path) -> Keypoints:
 
 def _load(path: Path) -> Array:
     try:
-        # Mapped first, so that a header cannot ask for more memory than the file has bytes.
-        return np.array(np.lib.format.open_memmap(path, "r"), np.float32)
-    except (ValueError, TypeError) as error:
+        # A header that promises more than the file holds touches no memory before it fails.
+        with path.open("rb") as file:
+            return np.asarray(np.lib.format.read_array(file, allow_pickle=False), np.float32)
+    except (ValueError, TypeError, MemoryError) as error:
         raise BadClip("not a whole NumPy array of numbers (pickles are never loaded)") from error
 
 
