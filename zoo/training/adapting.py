@@ -25,7 +25,7 @@ class Adapting(Callback):
             with evaluating(module.network), computing_in(module.device):
                 _set_prototypes(trainer, module)
 
-    def on_train_batch_start(self, trainer: Trainer, module: Any, *_: Any, **__: Any) -> None:
+    def on_train_batch_start(self, trainer: Trainer, module: Any, _batch: Any, _index: int) -> None:
         self._held: set[Tensor] = set()
         if module.card.recipe.finetune.mode == "gradual":
             thawed = trainer.global_step / (_THAWED_AFTER * trainer.estimated_stepping_batches)
