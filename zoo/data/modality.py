@@ -8,6 +8,7 @@ import numpy as np
 
 from zoo.data.readers import images, keypoints
 from zoo.data.readers.video import frames_at, probe
+from zoo.data.track import MAX_SECONDS
 from zoo.errors import BadClip
 from zoo.files import visible_children
 
@@ -74,14 +75,15 @@ def modality_of(path: Path) -> str:
 
 
 def shows_no_colour(path: Path) -> bool:
-    """Judged by the first picture. A file that cannot be read is reported when it is used."""
-    sample = next(iter(members(path)), path) if path.is_dir() else path
+    """Judged by as much as one clip may hold. An unreadable file is reported when it is used."""
+    files = (members(path) if path.is_dir() else []) or [path]
     try:
-        if sample.suffix.lower() in images.SUFFIXES:
-            picture = images.read_images([sample], _THUMBNAIL)[0]
+        if files[0].suffix.lower() in images.SUFFIXES:
+            pictures = images.read_images(files, _THUMBNAIL)
         else:
-            video = probe(sample)
-            picture = next(frames_at(video, video.times[:1], _THUMBNAIL))[1]()
+            video = probe(files[0])
+            frames = frames_at(video, video.times[video.times < MAX_SECONDS], _THUMBNAIL)
+            pictures = np.stack([picture() for _, picture in frames])
     except (BadClip, OSError):
         return True
-    return bool(np.ptp(picture, axis=2).mean() < _GREY_TOLERANCE)
+    return bool(np.ptp(pictures, axis=3).mean() < _GREY_TOLERANCE)
