@@ -1,12 +1,12 @@
 """Train the checkpoints that ship, round them to fp16, evaluate them, and write the index."""
 
-import argparse
 import json
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from experiments import parser_for
 from filelock import FileLock
 from papers import OGRU, STMAP, TAF, within
 
@@ -142,11 +142,7 @@ def record(entry: index.Entry, out: Path) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("datasets", type=Path, help="the folder that holds each dataset's folder")
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(CHECKPOINTS))
-    parser.add_argument("--out", type=Path, default=Path("runs/checkpoints"))
-    arguments = parser.parse_args()
+    arguments = parser_for(__doc__, CHECKPOINTS, "runs/checkpoints").parse_args()
     logging.basicConfig(format="%(message)s")
     for chosen in arguments.names or CHECKPOINTS:
         record(built := build(chosen, arguments.datasets, arguments.out), arguments.out)

@@ -2,7 +2,7 @@
 
 import argparse
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,11 +29,16 @@ class Experiment:
         )
 
 
-def main(experiments: Mapping[str, Experiment], description: str, out: str) -> None:
+def parser_for(description: str, names: Iterable[str], out: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("datasets", type=Path, help="the folder that holds each dataset's folder")
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(experiments))
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(names))
     parser.add_argument("--out", type=Path, default=Path(out), help="finished runs here are reused")
+    return parser
+
+
+def main(experiments: Mapping[str, Experiment], description: str, out: str) -> None:
+    parser = parser_for(description, experiments, out)
     parser.add_argument("--jobs", type=int, help="runs at a time")
     arguments = parser.parse_args()
     logging.basicConfig(format="%(message)s")

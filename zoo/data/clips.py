@@ -42,7 +42,7 @@ def habits_of(clips: Sequence[Clip]) -> dict[str, Any]:
     """The most common values of what a bare keypoint file does not say about itself."""
     usual = Counter((clip.width, clip.height, clip.fps, clip.layout) for clip in clips)
     habits = dict(
-        zip(("width", "height", "fps", "layout"), max(usual, key=usual.__getitem__), strict=True)
+        zip(("width", "height", "fps", "layout"), usual.most_common(1)[0][0], strict=True)
     )
     # Training took a clip without a size to be square, so evaluation must not give it one.
     return habits if all(clip.width for clip in clips) else habits | {"width": None, "height": None}

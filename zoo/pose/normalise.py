@@ -7,7 +7,7 @@ from zoo.masks import surely
 from zoo.pose.skeleton import HAND, INDEX, MIRRORED, SIDES, indices
 
 # Root to middle knuckle, in shoulder widths.
-_PALM = 0.25
+PALM = 0.25
 _TINY = 1e-6
 _CLEAR_LEAD = 1.5
 
@@ -56,7 +56,7 @@ def normalised(pose: Tensor) -> Tensor:
     scale = (left - right).norm(dim=-1).nanmean(1)
     if not surely(scale > _TINY):
         centre = torch.where(centre.isnan(), points.nanmean((1, 2)), centre)
-        for fallback in (hand_size(points) / _PALM, torch.ones_like(scale)):
+        for fallback in (hand_size(points) / PALM, torch.ones_like(scale)):
             scale = torch.where(scale > _TINY, scale, fallback)
     return (
         _facing_forwards(points - centre[:, None, None], left - right) / scale[:, None, None, None]

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from zoo.data.track import Array
+from zoo.pose.normalise import PALM
 from zoo.pose.skeleton import HAND, INDEX, SIDES, indices
 
 _SHOULDERS, _WRISTS = (indices(f"{s}_{joint}" for s in SIDES) for joint in ("shoulder", "wrist"))
 _ROOTS = [INDEX[HAND[side][0]] for side in SIDES]
 _KNUCKLES = indices(f"{side}_middle1" for side in SIDES)
 # In shoulder widths.
-_PALM = 0.25
 _USUAL_REST, _ABOVE_REST = 1.3, 0.3
 _MOVED = 0.15
 _REMEMBERED_WIDTHS = 15
@@ -42,7 +42,7 @@ class Hands:
         shoulders, wrists = pose[_SHOULDERS, :3], pose[_WRISTS, :2]
         has_body = not np.isnan(shoulders).any()
         palms = np.linalg.norm(pose[_ROOTS, :2] - pose[_KNUCKLES, :2], axis=1)
-        width = np.linalg.norm(shoulders[0] - shoulders[1]) if has_body else np.fmax(*palms) / _PALM
+        width = np.linalg.norm(shoulders[0] - shoulders[1]) if has_body else np.fmax(*palms) / PALM
         if not width > 0:
             return Activity(False, False)
         self._widths.append(float(width))
