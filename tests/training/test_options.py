@@ -11,6 +11,7 @@ from zoo.data.batching.sampling import scoring_draws
 from zoo.data.track import Track
 from zoo.recipe.schema import Sampling
 from zoo.utils.masks import blend_clips
+from zoo.views.keypoints import Keypoints
 
 BIAS = "network.readouts.0.classifier.bias"
 
@@ -91,7 +92,20 @@ def test_several_views_score_alike_in_training_evaluation_and_prediction(table, 
     best = model.predict(pose, size=(64, 48))[0]
     assert best == (first["predicted"], pytest.approx(float(first["score"]), abs=1e-4))
     assert zoo.evaluate(run, table)["test"] == run.metrics["test"]
-    assert zoo.evaluate(run, table, overrides=["sampling.views=1"])["test"]["clips"] == 6
+
+
+def test_evaluation_can_change_the_number_of_views(pose_run, table, tmp_path, monkeypatch):
+    rows_scored, forward = [], Keypoints.forward
+
+    def counted(view, inputs, *rest):
+        rows_scored.append(len(inputs["pose"]))
+        return forward(view, inputs, *rest)
+
+    joined = zoo.ensemble([pose_run, pose_run.path / "model.safetensors"], tmp_path / "a.safetensors")
+    monkeypatch.setattr(Keypoints, "forward", counted)
+    for model in (pose_run, joined):
+        zoo.evaluate(model, table, overrides=["sampling.views=3"])
+        assert rows_scored[-1] == 3 * 6
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Gather sampled clips into a padded batch."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -75,6 +75,11 @@ class Sampler:
             for own in [{name: feeds[name] for name in streams if name in feeds}]
         )
         return next(filter(None, batches))._replace(inputs={}, members=batches)
+
+    def with_views(self, views: int) -> Sampler:
+        """A copy that scores this many views of each clip, as its members then do too."""
+        members = tuple((streams, own.with_views(views)) for streams, own in self.members)
+        return Sampler(replace(self.sampling, views=views), self.own_frames, members)
 
     def pacing_feed[FeedType: FrameSource](self, feeds: Feeds[FeedType]) -> FeedType:
         """The feed whose length decides how many frames are sampled."""

@@ -133,7 +133,10 @@ def _load_split(
     # from cached features.
     stored = replace(card.recipe, trainer={}, train=Training(cache_gb=0), finetune=Finetune())
     tree = apply_overrides(asdict(stored), [f"train.batch_size={card.batch_size}", *overrides])
-    module = SignModule(network, replace(card, recipe=resolve(tree, str(model))))
+    recipe = resolve(tree, str(model))
+    if any(each.startswith("sampling.views=") for each in overrides):
+        network.sampler = network.sampler.with_views(recipe.sampling.views)
+    module = SignModule(network, replace(card, recipe=recipe))
 
     clips = read_clips(data, options)
     producers, notes = card.producers(), list[str]()
