@@ -32,6 +32,7 @@ _SMALL_VIEWS = {
     "motion": {"size": 32},
     "active_hand": {"size": 32},
     "hands": {"size": 32},
+    "hand": {"size": 32},
     "limb_map": {"size": 16},
     "paf": {"size": 16},
     "taf": {"height": 16, "width": 24},

@@ -39,6 +39,25 @@ def test_cached_features_give_the_scores_of_the_whole_network(train_last, table,
     assert 0 < quick.mirror.sum() < 6
 
 
+def test_repeated_frames_and_a_view_that_never_mirrors_are_computed_once(
+    table, empty_cache, monkeypatch
+):
+    options = ["streams.rgb.view={name: hand, size: 32}", "sampling.mirror=0.5"]
+    options += ["sampling.frames=200", "train.cache_density=64"]
+    shapes, frozen = [], Timm.run_frozen
+    monkeypatch.setattr(
+        Timm, "run_frozen", lambda self, x, mask: shapes.append(x.shape) or frozen(self, x, mask)
+    )
+    module, cached = built(table, *options)
+    assert {shape[0] for shape in shapes} == {1}
+    assert max(shape[1] for shape in shapes) < 100
+    _, direct = built(table, *options, "train.cache_gb=0")
+    for loader in ("test_dataloader", "train_dataloader"):
+        batches = (next(iter(getattr(data, loader)())).batch for data in (cached, direct))
+        found, expected = (module.network.encode(batch)[0][0] for batch in batches)
+        torch.testing.assert_close(found, expected, atol=1e-3, rtol=1e-3)
+
+
 def test_heads_share_features_but_weights_views_and_precisions_do_not(
     table, empty_cache, monkeypatch
 ):

@@ -101,7 +101,9 @@ def test_evaluation_can_change_the_number_of_views(pose_run, table, tmp_path, mo
         rows_scored.append(len(inputs["pose"]))
         return forward(view, inputs, *rest)
 
-    joined = zoo.ensemble([pose_run, pose_run.path / "model.safetensors"], tmp_path / "a.safetensors")
+    joined = zoo.ensemble(
+        [pose_run, pose_run.path / "model.safetensors"], tmp_path / "a.safetensors"
+    )
     monkeypatch.setattr(Keypoints, "forward", counted)
     for model in (pose_run, joined):
         zoo.evaluate(model, table, overrides=["sampling.views=3"])

@@ -6,7 +6,7 @@ from tests.support import recording, seen_by
 from zoo import ZooError
 from zoo.data.batching.sampling import Draw, even_positions
 from zoo.synthetic.dataset import write_video
-from zoo.views.frames import BothHands, Frames, MovingHand
+from zoo.views.frames import BothHands, Frames, MovingHand, OneHand
 from zoo.views.motion import Motion
 
 
@@ -60,6 +60,25 @@ def test_hand_crops_follow_each_hand_and_swap_in_a_mirror(clip):
             bright_box(crops[2, 1]), [green_at, 8, green_at + 16, 24], atol=1
         )
         np.testing.assert_allclose(bright_box(crops[2, 0]), [red_at, 8, red_at + 16, 24], atol=1)
+
+
+def test_one_hand_is_the_one_that_moves_and_every_signer_is_right_handed(clip, tmp_path):
+    """The red left hand leads. A blue stripe on its outer side shows which way it faces."""
+    frames, points = clip.rgb().values.copy(), np.load(tmp_path / "a.npy")
+    frames[:, :, 136:140, 2] = 255
+    write_video(tmp_path / "b.mkv", frames, "ffv1", "bgr0")
+    left_handed = recording(rgb=tmp_path / "b.mkv", pose=tmp_path / "a.npy", layout="mediapipe")
+    for mirror in (False, True):
+        crop = shown(OneHand(span=1, size=32), left_handed, mirror)[2]
+        np.testing.assert_allclose(bright_box(crop[0]), [8, 8, 24, 24], atol=1)
+        np.testing.assert_allclose(bright_box(crop[2]), [4, 0, 8, 32], atol=1)
+    other = shown(OneHand("other", span=1, size=32), left_handed)[2]
+    np.testing.assert_allclose(bright_box(other[1]), [8, 8, 24, 24], atol=1)
+
+    points[:, [11, 12], 1] = 10 / 96  # the shoulders, so that the hand ends 46 px below them
+    np.save(tmp_path / "high.npy", points)
+    sinking = recording(rgb=tmp_path / "b.mkv", pose=tmp_path / "high.npy", layout="mediapipe")
+    assert shown(OneHand(span=1, size=32), sinking).flatten(1).any(1).tolist() == [1, 1, 1, 0]
 
 
 def test_the_moving_hand_is_followed_without_pose(clip):

@@ -6,7 +6,7 @@ import torch
 
 from tests.support import random_pose, seen_by
 from zoo.pose.normalise import mirror_pose
-from zoo.pose.skeleton import BODY, FACE, HAND, INDEX, joint_indices
+from zoo.pose.skeleton import BODY, FACE, HAND, INDEX, JOINTS, joint_indices
 from zoo.views.canvas import crop_centre
 from zoo.views.keypoints import Keypoints
 from zoo.views.limbs import AffinityFields, LimbMap
@@ -29,6 +29,31 @@ def test_keypoint_features_by_hand():
         features[1, view.joints.index("right_index4")], expected, atol=2e-3, rtol=0
     )
     assert not features[0, view.joints.index("left_elbow")].any()
+
+
+def test_contact_and_scaled_shapes_by_hand():
+    pose = random_pose(2)
+    view = Keypoints(features=["scaled_shape", "contact"], axes=2).eval()
+    features, at = (
+        seen_by(view, pose=pose)[0, 1],
+        dict(zip(JOINTS, pose[0, 1, :, :2], strict=False)),
+    )
+    for side, other in (("left", "right"), ("right", "left")):
+        spread = [math.dist(at[name], at[f"{side}_hand"]) ** 2 for name in HAND[side]]
+        shape = (at[f"{side}_ring4"] - at[f"{side}_hand"]) / math.sqrt(sum(spread) / 21)
+        targets = ("nose", f"{other}_index4", f"{other}_middle1")
+        contact = [2 * math.exp(-4 * math.dist(at[f"{side}_ring4"], at[n])) for n in targets]
+        found = features[view.joints.index(f"{side}_ring4")]
+        np.testing.assert_allclose(found, [*shape, *contact], rtol=1e-2, atol=1e-6)
+    elbow = features[view.joints.index("left_elbow"), :2]
+    torch.testing.assert_close(elbow, 4 * (at["left_elbow"] - at["left_shoulder"]))
+
+
+def test_bending_keeps_a_fingertip_whose_knuckles_the_layout_lacks():
+    pose = random_pose(3)
+    pose[:, :, joint_indices(f"left_thumb{n}" for n in (1, 2, 3))] = torch.nan
+    view = Keypoints(features=["present"], bend=0.2)
+    assert torch.equal(seen_by(view.train(), pose=pose), seen_by(view.eval(), pose=pose))
 
 
 @pytest.mark.parametrize("view", [Keypoints(), LimbMap(), STMap(face=True)], ids=type)

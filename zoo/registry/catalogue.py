@@ -5,6 +5,7 @@ BUILT_IN: dict[str, list[tuple[str, str, str, str]]] = {
     "view": [
         ("frames", "views.frames:Frames", "images", "Square RGB or depth frames"),
         ("hands", "views.frames:BothHands", "images", "Close-ups of both hands, found by pose"),
+        ("hand", "views.frames:OneHand", "images", "A close-up of one hand, found by pose"),
         ("active_hand", "views.frames:MovingHand", "images", "The moving hand, found without pose"),
         ("motion", "views.motion:Motion", "images", "What moves, apart from who and where"),
         ("keypoints", "views.keypoints:Keypoints", "graphs",

@@ -28,6 +28,8 @@ class View(nn.Module, Part):
     """For a view of keypoints, those that it relies on wherever its training data has them."""
     repeatable: bool = False
     """Whether each frame always looks the same, apart from mirroring, so features can be cached."""
+    mirrors: bool = True
+    """Whether `mirror` changes what it shows. If not, no mirror images are cached."""
 
     @property
     def reads_keypoints(self) -> bool:

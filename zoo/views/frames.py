@@ -1,13 +1,14 @@
 """RGB and depth frames as images."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import torch
+from annotated_types import Interval
 from torch import Tensor
 from torch.nn import functional
 
 from zoo.data.feeds.active_hand import ActiveHand
-from zoo.data.feeds.hand_crops import HandCrops
+from zoo.data.feeds.hand_crops import HandCrop, HandCrops
 from zoo.data.feeds.squares import Fit, Squares
 from zoo.registry.bounds import Fraction, PixelCount
 from zoo.views import Inputs, View, random_linear_map, uniform_noise
@@ -71,6 +72,35 @@ class BothHands(Frames):
     ) -> None:
         super().__init__(affine=affine, colour=colour)
         self.feeds = {"frames": HandCrops(size)}
+
+
+class OneHand(Frames):
+    """`(B, T, 3, size, size)`: a close-up of one hand, found by pose, and black while it rests.
+
+    Every signer is shown right-handed, by the rule of the `keypoints` view's `right_handed`. It
+    therefore ignores `sampling.mirror`.
+
+    Args:
+        which: The hand that leads, or the other one.
+        span: The side of the picture, in shoulder widths.
+        size: This and the rest are as for `Frames`.
+    """
+
+    mirrors = False
+
+    def __init__(
+        self,
+        which: Literal["leading", "other"] = "leading",
+        span: Annotated[float, Interval(ge=0.1, le=4)] = 0.75,
+        size: PixelCount = 98,
+        affine: Fraction = 0.0,
+        colour: Fraction = 0.0,
+    ) -> None:
+        super().__init__(affine=affine, colour=colour)
+        self.feeds = {"frames": HandCrop(which == "leading", size, span)}
+
+    def forward(self, inputs: Inputs, mask: Tensor, mirror: Tensor) -> tuple[Tensor, Tensor]:
+        return super().forward(inputs, mask, torch.zeros_like(mirror))
 
 
 class MovingHand(Frames):

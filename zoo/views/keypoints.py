@@ -11,6 +11,7 @@ from torch.nn import functional
 from zoo.data.feeds.joints import Joints, JointsWithAnyFace
 from zoo.pose.normalise import leads_with_left, mark_padding_missing, mirror_pose, normalise_pose
 from zoo.pose.skeleton import (
+    BODY,
     FACE,
     GROUPS,
     HAND,
@@ -32,9 +33,11 @@ Feature = Literal[
     "position",
     "centred",
     "shape",
+    "scaled_shape",
     "bones",
     "motion",
     "heading",
+    "contact",
     "limbs",
     "limb_motion",
     "present",
@@ -45,6 +48,8 @@ Feature = Literal[
 _SHAPE_GAIN = 4
 _MOTION_GAIN = 4
 _CENTRED_GAIN = 2
+_CONTACT_GAIN = 2
+_CONTACT_REACH = 0.25  # the distance, in shoulder widths, over which `contact` falls to 1/e
 
 
 class Keypoints(View):
@@ -55,15 +60,18 @@ class Keypoints(View):
     Args:
         joints: The group of joints that it gives.
         features: `position` is relative to the shoulders, `centred` to the joint's own mean, and
-            `shape` to a hand's root. `bones` is the direction from the parent joint, `motion` the
-            step from the frame before, and `heading` its direction. `limbs` is the whole bone from
-            the nearest joint of the group, and `limb_motion` its change from the frame before.
+            `shape` to a hand's root. `scaled_shape` also gives every hand one size. `bones` is the
+            direction from the parent joint, `motion` the step from the frame before, and `heading`
+            its direction. `contact` is the nearness to the nose, and to the other hand's index tip
+            and middle knuckle. `limbs` is the whole bone from the nearest joint of the group, and
+            `limb_motion` its change from the frame before.
             `present` is 1, and `confidence` is the tracker's, or 1 if the data has none.
         axes: 2 for x and y, or 3 to include depth.
         right_handed: Whether to mirror the clips in which the left hand leads.
         affine: How far each clip is turned, stretched, zoomed and shifted.
         drift: How far each hand strays from its path, in shoulder widths.
         twist: How far each hand is turned and resized about its root.
+        bend: How far each bone of a finger is bent and stretched.
         drop_hand: The longest share of a clip for which each hand is lost.
         drop_span: The longest share of a clip for which all joints are lost.
         drop_low: The share of clips that lose a hand whenever it sinks.
@@ -78,6 +86,8 @@ class Keypoints(View):
     parents: Tensor
     roots: Tensor
     limb_starts: Tensor
+    parts: Tensor
+    touched: Tensor
 
     def __init__(
         self,
@@ -90,6 +100,7 @@ class Keypoints(View):
         affine: Fraction = 0.0,
         drift: Fraction = 0.0,
         twist: Fraction = 0.0,
+        bend: Fraction = 0.0,
         drop_hand: Fraction = 0.0,
         drop_span: Fraction = 0.0,
         drop_low: Fraction = 0.0,
@@ -108,9 +119,12 @@ class Keypoints(View):
         self.right_handed, self.drop_body, self.centre_crop = right_handed, drop_body, centre_crop
         # The shoulders give the scale, unless training also shows the hands without them.
         own = (*GROUPS[joints], *FACE * face, "left_shoulder", "right_shoulder")
+        touched = [each for name in self.joints for each in _touched(name)]
+        own = (*own, *sorted({*touched} - {*own}) * ("contact" in features))
         self.needed_joints = tuple(name for name in own if name in HANDS or not drop_body)
         self.noise = pose_noise.choose_changes(
             drop_low=drop_low,
+            bend=bend,
             twist=twist,
             drift=drift,
             affine=affine,
@@ -123,6 +137,8 @@ class Keypoints(View):
             "parents": joint_indices(PARENT.get(name, name) for name in self.joints),
             "roots": [_root(name) for name in self.joints],
             "limb_starts": joint_indices(starts.get(name, name) for name in self.joints),
+            "parts": [(name in HANDS) + (name in HAND["right"]) for name in self.joints],
+            "touched": joint_indices(touched),
         }.items():
             self.register_buffer(role, torch.tensor(rows), persistent=False)
 
@@ -156,13 +172,19 @@ class Keypoints(View):
             case "centred":
                 return (own - own.nanmean(3, keepdim=True)).mul_(_CENTRED_GAIN)
             case "shape":
-                return self._shapes(own, points)
+                return self._shapes(own, points, _SHAPE_GAIN)
+            case "scaled_shape":
+                return self._shapes(own, points, _gains(points).index_select(2, self.parts))
             case "bones":
                 return _direction(own - points.index_select(2, self.parents))
             case "motion":
                 return _steps(own).mul_(_MOTION_GAIN)
             case "heading":
                 return _direction(_steps(own))
+            case "contact":
+                others = points.index_select(2, self.touched).unflatten(2, (own.shape[2], -1))
+                distances = (others - own[:, :, :, None]).square_().sum(1).sqrt_().transpose(1, 2)
+                return distances.div_(-_CONTACT_REACH).exp_().mul_(_CONTACT_GAIN)
             case "limbs":
                 return own - points.index_select(2, self.limb_starts)
             case "limb_motion":
@@ -172,8 +194,8 @@ class Keypoints(View):
             case "confidence":
                 return own[:, :1] * 0 + pose[..., 3:].index_select(2, self.own).permute(0, 3, 2, 1)
 
-    def _shapes(self, own: Tensor, points: Tensor) -> Tensor:
-        shapes = (own - points.index_select(2, self.roots)).mul_(_SHAPE_GAIN)
+    def _shapes(self, own: Tensor, points: Tensor, gain: Tensor | float) -> Tensor:
+        shapes = (own - points.index_select(2, self.roots)).mul_(gain)
         if not self.face_shape:
             return shapes
         face = self.face_shape(points[:, :2, WITHOUT_FACE:].transpose(0, 2)).transpose(0, 2)
@@ -195,6 +217,19 @@ def _steps(points: Tensor) -> Tensor:
 def _direction(vectors: Tensor) -> Tensor:
     # The constant damps the direction of a tremor, or of a bone that points at the camera.
     return vectors * (vectors.square().sum(1, keepdim=True) + 4e-4).rsqrt()
+
+
+def _gains(points: Tensor) -> Tensor:
+    """`(B, 1, 3, T)`: the usual gain for the body, and for each hand what makes its size 1."""
+    hands = points[:, :, len(BODY) : WITHOUT_FACE].unflatten(2, (len(SIDES), -1))
+    sizes = (hands - hands[:, :, :, :1]).square().sum(1, keepdim=True).nanmean(3).sqrt()
+    return functional.pad(1 / (sizes + 1e-3), (0, 0, 1, 0), value=_SHAPE_GAIN)
+
+
+def _touched(name: str) -> tuple[str, ...]:
+    """The joints that `contact` measures from this one."""
+    other = "left" if name.startswith("right") else "right"
+    return "nose", f"{other}_index4", f"{other}_middle1"
 
 
 def _root(name: str) -> int:

@@ -67,7 +67,8 @@ def bend_fingers(points: Tensor, mask: Tensor, reach: float) -> Tensor:
         bones = fingers.diff(dim=3, prepend=root.expand_as(fingers[:, :, :, :1]))
         length = bones[:, :1].hypot(bones[:, 1:])
         stretch, bend = uniform_noise(points, reach, 3, *bones.shape[2:4], 1).split([1, 2], 1)
-        fingers[:] = root + (bones * (1 + stretch) + length * bend * freedom).cumsum(3)
+        # Some layouts have a finger's tip and not its knuckles, and the tip must stay.
+        fingers += (bones * stretch + length * bend * freedom).nan_to_num_(0).cumsum(3)
     return points
 
 

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from itertools import groupby, product
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import numpy as np
 import torch
 from filelock import FileLock, Timeout
 from torch import Tensor
+from torch.nn import functional
 
 from zoo.data.batching.batches import Batch, collate
 from zoo.data.batching.preparation import PreparedClip
@@ -46,9 +48,10 @@ class CachedFeatures(FrameSource):
     by_frame: bool
 
     def take(self, track: Track, draw: Draw) -> Array:
+        image = -1 if draw.mirror else 0  # the same, if the view never mirrors
         if self.by_frame:
-            return track.values[track.frames_on_screen(draw.positions), int(draw.mirror)]
-        return track.values[int(draw.variant * len(track.values)), int(draw.mirror)]
+            return track.values[track.frames_on_screen(draw.positions), image]
+        return track.values[int(draw.variant * len(track.values)), image]
 
 
 def is_cacheable(stream: Stream, recipe: Recipe, training: bool) -> bool:
@@ -84,7 +87,8 @@ class FeatureCache:
         self.stream, self.sampling, self.budget = stream, sampling, recipe.train.cache_gb * 1e9
         self.precision = precision if training else "32-true"
         self.dtype = torch.float16 if training else torch.float32
-        self.mirrors = [False, True] if training and sampling.mirror else [False]
+        mirrored = training and sampling.mirror and stream.view.mirrors
+        self.mirrors = [False, True] if mirrored else [False]
         self.density = recipe.train.cache_density if training else None
         # Where nothing more looks at the maps, their mean is all that is needed of them.
         frozen = {p for layer in stream.frozen_layers for p in layer.parameters()}
@@ -157,8 +161,15 @@ class FeatureCache:
 
     def _run_frozen_layers(self, batch: Batch) -> Tensor:
         with use_precision(batch.mask.device, self.precision):
-            seen = self.stream.run_view(batch.inputs[""], batch.mask, batch.mirror)
-            features, _ = self.stream.run_backbone(*seen, self.stream.backbone.run_frozen)
+            seen, mask = self.stream.run_view(batch.inputs[""], batch.mask, batch.mirror)
+            run = partial(self.stream.run_backbone, encoder=self.stream.backbone.run_frozen)
+            if self.source.by_frame:
+                # Frames repeat in a short clip, and in the blank close-ups of a resting hand.
+                changed = (seen[:, 1:] != seen[:, :-1]).flatten(2).any(2).any(0)
+                new = functional.pad(changed, (1, 0), value=True)
+                features = run(seen[:, new], mask[:, new])[0][:, new.cumsum(0) - 1]
+            else:
+                features, _ = run(seen, mask)
         if self.pooled and features.ndim == 5:
             features = features.float().mean((3, 4), keepdim=True)
         limit = torch.finfo(self.dtype).max

@@ -29,8 +29,8 @@ class Signing(View):
         features: `shape` is 96 values for each hand, and `movement` 189 for both.
         steps: How many moments of the sign it gives.
         cut: In training, the most that is cut from the sign's end. Its start loses half as much.
-        affine: An augmentation, as in the `keypoints` view. So are `drift`, `twist` and `drop_*`.
-        bend: How far each bone of a finger is bent and stretched.
+        affine: An augmentation, as in the `keypoints` view. So are `drift`, `twist`, `bend`
+            and `drop_*`.
         face: Whether 61 values for the brows and lips come last. They are 0 without a face.
     """
 
