@@ -57,6 +57,7 @@ SOURCES = {
         "Roy, Bhattacharya, Roy and Pal, arXiv 2010.12669",
     ),
     "wlasl300_hands": replace(WLASL, split=f"{WLASL.split}; about half of the clips"),
+    "wlasl100": replace(WLASL, split=f"{WLASL.split}; under half of the clips"),
     "wlasl": replace(WLASL, split=f"{WLASL.split}, where a clip's video is known"),
     "german263": Source(
         "German key-word signs",
@@ -75,8 +76,11 @@ class Checkpoint:
     credit: Sequence[str] = ()
     recipe: str | None = None
     """If it is not the first part of the checkpoint's name."""
+    whole: bool = True
+    """If false, its frozen public weights are named and not stored."""
 
 
+DINOV2 = "reads features of DINOv2, by Oquab et al., which is under the Apache License 2.0"
 SELDOM_VALIDATE = ["trainer.check_val_every_n_epoch=10"]  # the last epoch is kept anyway
 CHECKPOINTS = {
     "pose/dictionary.asl": Checkpoint(
@@ -94,9 +98,27 @@ CHECKPOINTS = {
         [*SELDOM_VALIDATE, "train.steps=1000", "train.batch_size=64", "train.balance=1"],
         recipe="pose/multilingual",
     ),
-    "pose/default.include50": Checkpoint("50 signs, from a body and hands.", ["include50"]),
-    "pose/default.isl30": Checkpoint("30 signs, from a Kinect skeleton.", ["isl30"]),
-    "pose/default.wlasl300": Checkpoint("300 signs, from hands alone.", ["wlasl300_hands"]),
+    "pose/default.include50": Checkpoint(
+        "50 signs, from a body and hands.", ["include50"], recipe="pose/quick"
+    ),
+    "pose/default.isl30": Checkpoint(
+        "30 signs, from a Kinect skeleton.", ["isl30"], recipe="pose/quick"
+    ),
+    "pose/default.wlasl300": Checkpoint(
+        "300 signs, from hands alone.", ["wlasl300_hands"], recipe="pose/quick"
+    ),
+    "rgb/hands.wlasl100": Checkpoint(
+        "100 signs, from close-ups of the hands in video.",
+        ["wlasl100"],
+        credit=[DINOV2],
+        whole=False,
+    ),
+    "fusion/rgb_pose.wlasl100": Checkpoint(
+        "100 signs, from pose and a close-up of the leading hand.",
+        ["wlasl100"],
+        credit=[DINOV2],
+        whole=False,
+    ),
     "taf/hue.isl30": Checkpoint("A small TAF network, from a Kinect skeleton.", ["isl30"], TAF),
     "stmap/normalised.include50": Checkpoint(
         "Three stages of a ResNet-18 on small STmaps.",
@@ -147,15 +169,15 @@ def build(name: str, datasets: Path, out: Path) -> index.IndexEntry:
         labels=trained.labels,
         **about,
     )
-    return measure_and_save(trained, entry, datasets, out)
+    return measure_and_save(trained, entry, datasets, out, checkpoint.whole)
 
 
 def measure_and_save(
-    model: zoo.Model, entry: index.IndexEntry, datasets: Path, out: Path
+    model: zoo.Model, entry: index.IndexEntry, datasets: Path, out: Path, whole: bool = True
 ) -> index.IndexEntry:
     """Round a model to fp16, and write it with the figures that it then gets."""
     network, card, data = model.network, model.card, entry.data.split(", ")
-    save_model(rounded := out / entry.source, network, card, half=True)
+    save_model(rounded := out / entry.source, network, card, half=True, whole=whole)
     tables = tables_of(entry.name, data, datasets, out)
     measured = {
         split: zoo.evaluate(rounded, tables, split, skip_bad=True)[split]
@@ -165,7 +187,7 @@ def measure_and_save(
         videos = video_table(datasets, out, f"{american}/" * (len(data) > 1))
         measured["video"] = zoo.evaluate(rounded, videos, "all")["all"]
     card.provenance["metrics"] |= measured
-    save_model(file := FOLDER / entry.source, network, card, half=True)
+    save_model(file := FOLDER / entry.source, network, card, half=True, whole=whole)
     return replace(entry, sha256=sha256_of(file), metrics=measured["test"])
 
 

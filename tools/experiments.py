@@ -18,6 +18,7 @@ class Experiment:
     overrides: Sequence[str] = ()
     seeds: int = 1
     folds: str | None = None
+    train_on: str | None = None
     before: Callable[[Path, Path], Sequence[str]] | None = None
     """Given the data and output folders, makes what the runs need and returns more overrides."""
 
@@ -25,7 +26,14 @@ class Experiment:
         overrides = [*self.overrides, *(self.before(datasets, out.parent) if self.before else ())]
         table = datasets / self.data / "clips.csv"
         return zoo.compare(
-            self.recipes, table, out, overrides, seeds=self.seeds, folds=self.folds, jobs=jobs
+            self.recipes,
+            table,
+            out,
+            overrides,
+            seeds=self.seeds,
+            folds=self.folds,
+            train_on=self.train_on,
+            jobs=jobs,
         )
 
 

@@ -86,7 +86,7 @@ def main() -> None:
     for name, side in sides.items():
         table = write_rows(out / f"{name}.csv", [{k: r[k] for k in r if k != "rgb"} for r in side])
         runs = [
-            zoo.train("pose/default", table, out / f"{name}-{n}", [f"seed={n}", "train.keep=last"])
+            zoo.train("pose/quick", table, out / f"{name}-{n}", [f"seed={n}", "train.keep=last"])
             for n in range(arguments.seeds)
         ]
         scores = [np.mean([top1(run, own, out) for run in runs]) for own in held_out]

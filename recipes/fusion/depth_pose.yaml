@@ -1,5 +1,5 @@
-description: The default depth and pose streams, fused by scores. Predicts from either alone too.
-base: [pose/default, depth/default]
+description: depth/default and pose/quick, fused by scores. Predicts from either alone too.
+base: [pose/quick, depth/default]
 streams:
   pose: {head: {name: pool, pool: max}}
   depth: {frames: 16}

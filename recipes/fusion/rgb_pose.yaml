@@ -1,7 +1,8 @@
-description: The default RGB and pose streams, fused by scores. Predicts from either alone too.
-base: [rgb/default, pose/default]
+description: pose/default and a close-up of the leading hand, fused by scores. Predicts from pose alone too.
+base: [rgb/hands, pose/default]
 streams:
-  rgb: {frames: 12, head: {name: tcn, pool: attention}}
-  hand: {frames: 12, head: {name: tcn, pool: attention}}
-fusion: {pose: 3}
+  hand: {frames: 16, head: {name: tcn, pool: max}}
+  other_hand: null
+  place: null
+fusion: {pose: 3, needs_all: false}
 sampling: {jitter: 0}

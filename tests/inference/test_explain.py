@@ -8,7 +8,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import zoo
-from tests.support import shrunk
+from tests.support import QUICK, shrunk
 from zoo.inference.explain import figure
 from zoo.inference.explain.wording import describe_joint
 from zoo.pose.layouts import LAYOUTS
@@ -67,6 +67,24 @@ def test_heat_on_frames_is_nearer_the_moving_hand_than_the_resting_one(table, ro
             for found, (x, y) in zip((moving, resting), wrists * (48, 36) + (0, 6), strict=True):
                 found.append(evidence.heat[frame, min(int(y), 47), int(x)])
     assert np.mean(moving) > 1.5 * np.mean(resting)
+
+
+def test_a_transformers_heat_lies_on_its_patch_in_a_wide_picture(table, rows, tmp_path):
+    stream = "{view: {name: hands, size: 32}, backbone: {name: timm, model: test_vit, pretrained: false}}"
+    run = zoo.train(
+        "rgb/tsm",
+        table,
+        tmp_path / "run",
+        [*QUICK, f"streams.rgb={stream}", "streams.rgb.backbone.shift=0", "sampling.frames=2"],
+    )
+    model = zoo.load(run)
+    only = torch.zeros(8).index_fill(0, torch.tensor(3), 1)  # the top right of 2×4 patches
+    model.network.streams["rgb"].backbone.register_forward_hook(
+        lambda _, __, maps: maps * only.view(maps.shape[3:])
+    )
+    files = {modality: rows[0][modality] for modality in ("rgb", "pose")}
+    heat = zoo.explain(model, files, tmp_path).streams["rgb"].heat.sum(0)
+    assert heat[:16, 48:].mean() > 3 * heat[:16, :16].mean() + heat[16:].mean()
 
 
 def test_grad_cam_is_the_equation_of_selvaraju_et_al(table, rows, tmp_path):

@@ -47,8 +47,7 @@ def test_raw_landmarks_give_the_scores_of_predict(pose_run, rows, tmp_path, cli)
         [
             "autsl/cnn_fpm_blstm_attention_rgbd",
             "rgb/tsm head=transformer",
-            "fusion/rgb_pose streams.pose.backbone=gcn streams.hand=null "
-            "streams.pose.view.face=true",
+            "fusion/rgb_pose streams.pose.backbone=gcn streams.pose.view.face=true",
             "depth/default fusion=late head=gru",
             "pointnet/lstm",
             "pointnet/gesture_map",

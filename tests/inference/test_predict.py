@@ -64,6 +64,13 @@ def test_a_fused_model_predicts_with_an_input_absent(fusion, table, rows, tmp_pa
     assert zoo.load(run).predict(rows[0]["pose"])[0].label == rows[0]["label"]
 
 
+def test_close_ups_never_answer_from_their_places_alone(table, rows, tmp_path):
+    model = zoo.load(zoo.train("rgb/hands", table, tmp_path, shrunk("rgb/hands")))
+    assert len(model.predict({modality: rows[0][modality] for modality in ("rgb", "pose")})) == 3
+    with pytest.raises(zoo.ZooError, match="rgb"):
+        model.predict(rows[0]["pose"])
+
+
 def test_a_model_that_needs_an_absent_input_says_so(table, rows, tmp_path):
     run = zoo.train(
         "demo/fusion", table, tmp_path, [*shrunk("demo/fusion"), "fusion={name: concat, drop: 0}"]

@@ -17,7 +17,7 @@ from zoo.models.fusion import Concat
 from zoo.models.heads.minimal_gru import MinimalGRULayer
 from zoo.models.heads.pooling import Pool
 from zoo.models.heads.recurrent import GRU, LSTM, RNN
-from zoo.models.necks import FeaturePooling
+from zoo.models.necks import FeaturePooling, Grid
 from zoo.models.objectives import PerFrame
 from zoo.utils.masks import apply_to_frames, stretch_clips
 
@@ -182,3 +182,14 @@ def test_a_faultless_validation_set_does_not_give_certainty():
     calibration, logits = Calibration(torch.ones(1)), 5 * torch.eye(4).repeat(5, 1)[:, None]
     calibration.fit(logits, torch.arange(4).repeat(5))
     assert calibration(logits).softmax(1).max().item() == pytest.approx(1 - 0.75 / 22, abs=1e-3)
+
+
+def test_the_grid_drops_the_same_places_all_through_a_clip_and_only_in_training():
+    torch.manual_seed(0)
+    neck = Grid(Signal((1, 4, 4)), channels=1, subtract=False, drop_places=0.5)
+    neck.embed, maps = torch.nn.Identity(), torch.ones(50, 3, 1, 4, 4)
+    mask = torch.ones(50, 3, dtype=torch.bool)
+    shares = neck(maps, mask) / neck.eval()(maps, mask)
+    assert torch.equal(shares, shares[:, :1].expand_as(shares))
+    assert shares.unique().tolist() == pytest.approx([0, 2])
+    assert shares.mean().item() == pytest.approx(1, abs=0.1)

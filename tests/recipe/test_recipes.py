@@ -20,8 +20,8 @@ def test_a_new_name_drops_the_old_options_and_the_same_name_keeps_them():
 
 
 def test_head_sets_every_streams_head():
-    assert load_recipe("fusion/rgb_pose").streams["rgb"].head["name"] == "tcn"
-    recipe = load_recipe("fusion/rgb_pose", ["head=gru", "streams.hand.head=lstm"])
+    assert load_recipe("fusion/frames_pose").streams["rgb"].head["name"] == "tcn"
+    recipe = load_recipe("fusion/frames_pose", ["head=gru", "streams.hand.head=lstm"])
     assert [(s.head or recipe.head)["name"] for s in recipe.streams.values()] == [
         "gru",
         "lstm",

@@ -32,7 +32,7 @@ def expected(request, tmp_path, monkeypatch):
 
 def redefine_pose_default(folder, monkeypatch):
     shelf = loading.bundled_recipes()
-    changed = shelf["pose/default"].read_text().replace("lr: 0.003", "lr: 0.5")
+    changed = shelf["pose/default"].read_text().replace("lr: 0.005", "lr: 0.5")
     (folder / "changed.yaml").write_text(changed)
     shelf["pose/default"] = folder / "changed.yaml"
     monkeypatch.setattr(loading, "bundled_recipes", lambda: shelf)

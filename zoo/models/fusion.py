@@ -67,12 +67,16 @@ class Late(Concat):
 class Scores(Fusion):
     """Each stream learns alone. `Calibration` mixes them, with weights fitted on validation.
 
-    Before that fit, pose counts `pose` times as much as any other modality.
+    Args:
+        widths: The width of each stream.
+        pose: Before that fit, pose counts this many times as much as any other modality.
+        needs_all: Whether a clip must feed every stream, because some are too weak to answer alone.
     """
 
     level = "scores"
-    tolerates_absence = True
 
-    def __init__(self, widths: Sequence[int], pose: Positive = 1.0) -> None:
+    def __init__(
+        self, widths: Sequence[int], pose: Positive = 1.0, needs_all: bool = False
+    ) -> None:
         super().__init__()
-        self.modality_weights = {"pose": pose}
+        self.modality_weights, self.tolerates_absence = {"pose": pose}, not needs_all

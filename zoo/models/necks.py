@@ -33,6 +33,7 @@ class Grid(Neck):
         dropout: Applied before that projection.
         subtract: Whether to remove the clip's mean map, which is mostly the signer's looks and the
             background.
+        drop_places: The share of places in the maps that training blanks, all through a clip.
     """
 
     reads_positions = True
@@ -46,10 +47,11 @@ class Grid(Neck):
         width: Count = 256,
         dropout: Fraction = 0.2,
         subtract: bool = True,
+        drop_places: Fraction = 0.0,
     ) -> None:
         super().__init__()
         self.grid = min(grid, signal.shape[1]), min(grid, signal.shape[2])
-        self.subtract = subtract
+        self.subtract, self.drop_places = subtract, drop_places
         self.reduce = nn.Linear(signal.shape[0], channels, bias=False)
         cells = self.grid[0] * self.grid[1]
         # Pooling as a product, since on CUDA the gradient of PyTorch's own is not deterministic.
@@ -67,7 +69,11 @@ class Grid(Neck):
         # One frame is its own mean, so a still image is kept as it is.
         moving = (mask.sum(1) > 1).view(-1, 1, 1, 1) & self.subtract
         change = functional.gelu(reduced - (masked_mean(reduced, mask) * moving)[:, None])
-        return self.embed((self.pooling @ change.flatten(2, 3)).flatten(2))
+        places = change.flatten(2, 3)
+        if self.training and self.drop_places:
+            kept = places.new_ones(len(places), 1, places.shape[2], 1)
+            places = places * functional.dropout(kept, self.drop_places)
+        return self.embed((self.pooling @ places).flatten(2))
 
 
 class FeaturePooling(Neck):

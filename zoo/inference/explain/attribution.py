@@ -154,7 +154,7 @@ def _heat(
         baseline = seen[:, :1].expand_as(seen) if moves else torch.zeros_like(seen)
         heat, method = integrated(from_view, seen, baseline), "integrated gradients"
         heat = heat if seen.ndim == 3 else heat.sum(1 if seen.ndim == 5 else 2)
-    heat = heat.detach().relu()
+    heat = (stream.backbone.as_in_the_picture(heat) if maps.ndim == 5 else heat).detach().relu()
     if seen.ndim == 5:
         size = (seen.shape[1], *seen.shape[3:])  # the backbone may have given fewer steps
         heat = functional.interpolate(heat[None, None], size, mode="trilinear")[0, 0]

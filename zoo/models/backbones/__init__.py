@@ -70,6 +70,10 @@ class Backbone(nn.Module, Part):
         """
         raise NotImplementedError
 
+    def as_in_the_picture(self, heat: Tensor) -> Tensor:
+        """For explanations: lay values for its maps' places `(T, H, W)` out as the picture is."""
+        return heat
+
     def frozen_layers(self) -> list[nn.Module]:
         """The layers that `run_frozen` runs: by default all of it, if none of its weights train.
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from math import prod
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -88,6 +89,11 @@ class Timm(FrameBackbone):
             return None
         source = f"hf://{settings.hf_hub_id}/model.safetensors"
         return PublicWeights(source, lambda: cls.download(options)[0], load_file)
+
+    def as_in_the_picture(self, heat: Tensor) -> Tensor:
+        # `_as_maps` keeps a transformer's patches in order, but their rows only in a square picture.
+        grid = getattr(getattr(self.network, "patch_embed", None), "grid_size", None)
+        return heat.reshape(-1, *grid) if grid and prod(grid) == heat[0].numel() else heat
 
     def frozen_layers(self) -> list[nn.Module]:
         return self._frozen if self._trained else [self.network]
