@@ -8,7 +8,7 @@ from functools import partial
 from experiments import Experiment, main
 from papers import OGRU, STMAP, TAF, short, within
 
-SPOTER = ["sampling.frames=16", *short(80, 0.001, batch_size=16, optimizer="adamw")]
+SPOTER = ["sampling.frames=16", *short(80, 0.0002, batch_size=16, optimizer="adamw")]
 SLGCN = [
     *within("streams.*.backbone", widths="[32,32,64,64]", frames=14, window=12, kernel=5),
     *within("streams.*.backbone", drop_blocks=2, drop_span=3),

@@ -1,5 +1,5 @@
-description: A graph network of the ST-GCN kind, on 27 joints.
-base: pose/default
+description: A small, untuned graph network on 27 joints. As a baseline, use pose/slgcn.
+base: pose/quick
 streams:
   pose:
     view: {joints: sparse}

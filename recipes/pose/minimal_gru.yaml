@@ -1,5 +1,5 @@
-description: The default keypoint features, read by a bidirectional minimal GRU.
-base: pose/default
+description: The keypoint features of pose/quick, read by a bidirectional minimal GRU.
+base: pose/quick
 streams:
   pose: {backbone: flatten}
 head: {name: minimal_gru, hidden: 128, bidirectional: true, pool: attention}

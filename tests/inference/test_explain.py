@@ -70,13 +70,9 @@ def test_heat_on_frames_is_nearer_the_moving_hand_than_the_resting_one(table, ro
 
 
 def test_a_transformers_heat_lies_on_its_patch_in_a_wide_picture(table, rows, tmp_path):
-    stream = "{view: {name: hands, size: 32}, backbone: {name: timm, model: test_vit, pretrained: false}}"
-    run = zoo.train(
-        "rgb/tsm",
-        table,
-        tmp_path / "run",
-        [*QUICK, f"streams.rgb={stream}", "streams.rgb.backbone.shift=0", "sampling.frames=2"],
-    )
+    changes = ["view={name: hands, size: 32}", "backbone.model=test_vit", "backbone.shift=0"]
+    changes = [f"streams.rgb.{change}" for change in (*changes, "backbone.pretrained=false")]
+    run = zoo.train("rgb/tsm", table, tmp_path / "run", [*QUICK, *changes, "sampling.frames=2"])
     model = zoo.load(run)
     only = torch.zeros(8).index_fill(0, torch.tensor(3), 1)  # the top right of 2×4 patches
     model.network.streams["rgb"].backbone.register_forward_hook(

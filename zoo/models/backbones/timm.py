@@ -91,7 +91,7 @@ class Timm(FrameBackbone):
         return PublicWeights(source, lambda: cls.download(options)[0], load_file)
 
     def as_in_the_picture(self, heat: Tensor) -> Tensor:
-        # `_as_maps` keeps a transformer's patches in order, but their rows only in a square picture.
+        # `_as_maps` keeps a transformer's patches in order, but their rows only in a square.
         grid = getattr(getattr(self.network, "patch_embed", None), "grid_size", None)
         return heat.reshape(-1, *grid) if grid and prod(grid) == heat[0].numel() else heat
 
