@@ -14,7 +14,7 @@ from experiments import parser_for
 import zoo
 from zoo.utils.files import write_csv
 
-MODEL, RECIPE = "pose/default.multilingual", "pose/default"
+MODEL, RECIPE = "pose/default.multilingual", "pose/quick"
 SHOTS = ("1", "2", "5", "all")
 WAYS = {
     "look-up": (zoo.finetune, MODEL, ["finetune.mode=lookup"]),

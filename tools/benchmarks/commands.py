@@ -60,7 +60,7 @@ class Grid:
         data = self._data(datasets, scratch)
         return command(
             "compare",
-            "pose/default",
+            "pose/quick",
             "train.epochs=5",
             "--data",
             data,

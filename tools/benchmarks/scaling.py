@@ -23,7 +23,7 @@ class Scaling:
         import zoo
 
         import_what_training_needs()
-        recipe, settings = "pose/default", ["train.epochs=3"]
+        recipe, settings = "pose/quick", ["train.epochs=3"]
         rows = some_rows(datasets / "include50" / "clips.csv")
         if self.grows == "clips":
             recipe, settings, rows = "demo/rgb", ["train.epochs=1"], videos(datasets, 100 * factor)

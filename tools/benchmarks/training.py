@@ -198,12 +198,12 @@ class PoseTraining:
     one_thread = True
 
     def __str__(self):
-        return "`pose/default` on `include50`, one thread: CPU time of the whole run"
+        return "`pose/quick` on `include50`, one thread: CPU time of the whole run"
 
     def zoo(self, datasets, scratch):
         import zoo
 
         import_what_training_needs()
         started = time.process_time()
-        zoo.train("pose/default", datasets / "include50" / "clips.csv", scratch / "run")
+        zoo.train("pose/quick", datasets / "include50" / "clips.csv", scratch / "run")
         return time.process_time() - started
