@@ -5,7 +5,8 @@ import os
 import sys
 from dataclasses import dataclass
 
-os.environ |= {"HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
+# The tests' own hub answers at once, and a very long timeout from outside overflows its client.
+os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_ETAG_TIMEOUT": "10", "OMP_NUM_THREADS": "1"}
 
 import pytest
 from hypothesis import settings

@@ -72,7 +72,7 @@ def trained(folder, layout, epochs):
     overrides += ["streams.pose=null", "fusion=scores", "head.pool=mean", "sampling.frames=4"]
     overrides += [f"train={{epochs: {epochs}, batch_size: 16, optimizer: adam, lr: 0.02}}"]
     table = write_table(folder / "clips.csv", rows)
-    return zoo.load(zoo.train("pose/default", table, folder / "run", overrides))
+    return zoo.load(zoo.train("pose/quick", table, folder / "run", overrides))
 
 
 @pytest.fixture(scope="module")
